@@ -105,10 +105,9 @@ struct rank {
     CUfunction compute;
     CUdeviceptr duration, input, output;
     struct team teams[4]; /* in order of creation */
-    int team_count;
+    int team_count, captured_slots;
     const struct team *world; /* NULL while it is not part of the job */
     struct operations unchecked;
-    int captured_slots;
     enum fault mistake; /* to make in the next all-reduce */
     long operation_count;
     uint64_t checksum;
