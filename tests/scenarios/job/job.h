@@ -109,9 +109,9 @@ struct rank {
     const struct team *world; /* NULL while it is not part of the job */
     struct operations unchecked;
     enum fault mistake; /* to make in the next all-reduce */
+    bool saw_wrong_data;
     long operation_count;
     uint64_t checksum;
-    bool saw_wrong_data;
 };
 
 enum layout {
