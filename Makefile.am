@@ -7,7 +7,7 @@ EXTRA_DIST = LICENSE bootstrap
 dist_doc_DATA = README.md
 
 # What the library and the analyzers share: the record format and the settings.
-noinst_LIBRARIES = libformat.a
+noinst_LIBRARIES = libformat.a libanalyzers.a
 libformat_a_CFLAGS = $(AM_CFLAGS) -fvisibility=hidden $(ANALYZER_CFLAGS)
 libformat_a_SOURCES = \
 	tracer/format/frame.h tracer/format/frame_decode.c tracer/format/frame_encode.c \
@@ -16,6 +16,36 @@ libformat_a_SOURCES = \
 	tracer/format/ring.c tracer/format/ring.h tracer/format/safe_path.c tracer/format/safe_path.h \
 	tracer/format/spool_file.c tracer/format/spool_file.h tracer/format/vocabulary.h \
 	tracer/settings.c tracer/settings.h
+
+ANALYZER_LINK = libanalyzers.a libformat.a $(ANALYZER_LIBS) -lm
+libanalyzers_a_CFLAGS = $(AM_CFLAGS) $(ANALYZER_CFLAGS)
+libanalyzers_a_SOURCES = \
+	analyzers/diagnose/blind_spots.c analyzers/diagnose/causes.h analyzers/diagnose/deaths.c \
+	analyzers/diagnose/diagnosis.c analyzers/diagnose/diagnosis.h analyzers/diagnose/errors.c \
+	analyzers/diagnose/hangs.c analyzers/diagnose/mismatches.c analyzers/diagnose/stragglers.c \
+	analyzers/diagnose/waiting.h analyzers/diagnose/words.c analyzers/diagnose/words.h \
+	analyzers/model/batch.c analyzers/model/batch.h analyzers/model/clocks.c \
+	analyzers/model/clocks.h analyzers/model/executions.c analyzers/model/executions.h \
+	analyzers/model/grouping.c analyzers/model/grouping.h analyzers/model/identity.c \
+	analyzers/model/identity.h analyzers/model/job.c analyzers/model/job.h \
+	analyzers/model/lateness.c analyzers/model/lateness.h analyzers/model/matching.c \
+	analyzers/model/matching.h analyzers/model/nccl_terms.c analyzers/model/nccl_terms.h \
+	analyzers/model/ranks.c analyzers/model/ranks.h analyzers/model/statistics.h \
+	analyzers/model/survey.c analyzers/model/survey.h analyzers/model/templates.c \
+	analyzers/model/templates.h analyzers/read/inputs.c analyzers/read/inputs.h \
+	analyzers/read/problems.c analyzers/read/problems.h analyzers/read/salvage.c \
+	analyzers/read/salvage.h analyzers/read/segment.c analyzers/read/segment.h \
+	analyzers/read/source.c analyzers/read/source.h analyzers/read/spools.c \
+	analyzers/read/spools.h analyzers/render/events.c analyzers/render/events.h \
+	analyzers/render/json.c analyzers/render/report.c analyzers/render/report.h \
+	analyzers/render/terminal.c analyzers/render/terminal.h analyzers/render/text.c
+
+bin_PROGRAMS = laggard
+laggard_CFLAGS = $(libanalyzers_a_CFLAGS) -DLIBDIR='"$(libdir)"'
+laggard_LDADD = $(ANALYZER_LINK)
+laggard_SOURCES = \
+	analyzers/cli/cli.c analyzers/cli/cli.h analyzers/cli/collect.c analyzers/cli/dump.c \
+	analyzers/cli/main.c analyzers/cli/reference.c analyzers/cli/report.c analyzers/cli/run.c
 
 if LIBRARY
 # Built as a program, since one shared object does not justify libtool.
@@ -43,4 +73,7 @@ liblaggard_so_SOURCES = \
 	tracer/gpu/clock_fit.h tracer/gpu/cupti_clock.c tracer/gpu/cupti_clock.h \
 	tracer/gpu/driver.c tracer/gpu/driver.h tracer/gpu/event_marks.c tracer/gpu/event_marks.h \
 	tracer/gpu/gpu.c tracer/gpu/gpu.h tracer/gpu/graph_marks.c tracer/gpu/graph_marks.h
+
+include tests/standin/local.mk
+include tests/scenarios/job/local.mk
 endif

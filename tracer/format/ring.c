@@ -70,7 +70,7 @@ void ring_reader_begin(struct ring_reader *reader)
     reader->limit = atomic_load_explicit(&reader->ring.state->head, memory_order_acquire);
 }
 
-struct record *ring_readers_next(struct ring_reader *readers, size_t count)
+struct ring_reader *ring_readers_peek(struct ring_reader *readers, size_t count)
 {
     struct ring_reader *earliest = NULL;
     for (struct ring_reader *reader = readers; reader < readers + count; reader++) {
@@ -79,6 +79,12 @@ struct record *ring_readers_next(struct ring_reader *readers, size_t count)
         if (reader->loaded && (!earliest || reader->record.time < earliest->record.time))
             earliest = reader;
     }
+    return earliest;
+}
+
+struct record *ring_readers_next(struct ring_reader *readers, size_t count)
+{
+    struct ring_reader *earliest = ring_readers_peek(readers, count);
     if (!earliest)
         return NULL;
     earliest->loaded = false;

@@ -70,5 +70,7 @@ struct ring_reader {
 
 // Fixes how far the pass that begins now will read.
 void ring_reader_begin(struct ring_reader *reader);
-// The earliest unread record of several rings, valid until the next call, or NULL.
+// The reader that holds the earliest unread record, or NULL.
+struct ring_reader *ring_readers_peek(struct ring_reader *readers, size_t count);
+// Takes that record, which is valid until the next call.
 struct record *ring_readers_next(struct ring_reader *readers, size_t count);

@@ -1,0 +1,147 @@
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "analyzers/cli/cli.h"
+#include "analyzers/read/salvage.h"
+#include "tracer/settings.h"
+
+#define LIBRARY "liblaggard.so"
+
+// As shells have them.
+enum {
+    EXIT_CANNOT_EXECUTE = 126,
+    EXIT_NOT_FOUND = 127,
+    EXIT_SIGNALLED = 128,
+};
+
+// Beside this program first, so that a build tree or a moved installation uses its own.
+static char *find_library(void)
+{
+    g_autofree char *program = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *folder = g_path_get_dirname(program ?: ".");
+    const char *places[] = {".", "../lib", LIBDIR};
+    for (unsigned i = 0; i < G_N_ELEMENTS(places); i++) {
+        g_autofree char *place = g_canonicalize_filename(places[i], folder);
+        g_autofree char *path = g_build_filename(place, LIBRARY, NULL);
+        if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
+            return g_steal_pointer(&path);
+    }
+    return NULL;
+}
+
+// First, so that a preloaded NCCL does not hide it; but AddressSanitizer insists on leading.
+static void preload(const char *library)
+{
+    g_auto(GStrv) others = g_strsplit_set(getenv("LD_PRELOAD") ?: "", ": ", -1);
+    g_autoptr(GString) list = g_string_new(library);
+    for (char **other = others; *other; other++) {
+        const char *name = basename(*other);
+        if (g_str_has_prefix(name, "libasan") || g_str_has_prefix(name, "libtsan"))
+            g_string_prepend(g_string_prepend_c(list, ':'), *other);
+        else if (*name && strcmp(name, LIBRARY) != 0)
+            g_string_append_printf(list, ":%s", *other);
+    }
+    setenv("LD_PRELOAD", list->str, true);
+}
+
+static _Noreturn void become_job(char **command, pid_t parent, const sigset_t *mask,
+                                 void (*on_child)(int))
+{
+    // SIGKILL cannot be forwarded, so the kernel is asked to.
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent)
+        raise(SIGKILL);
+    signal(SIGCHLD, on_child);
+    sigprocmask(SIG_SETMASK, mask, NULL);
+    execvp(*command, command);
+    int error = errno;
+    cli_fail("Cannot run %s: %s.", *command, g_strerror(error));
+    _exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
+}
+
+static int wait_and_forward(pid_t job, const sigset_t *forwarded)
+{
+    for (;;) {
+        siginfo_t info;
+        int status, number = sigwaitinfo(forwarded, &info);
+        if (number == SIGCHLD) {
+            // As a container's first process, this one also inherits orphans.
+            for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;)
+                if (ended == job)
+                    return status;
+        } else if (number > 0 && info.si_pid != job &&
+                   (info.si_code != SI_KERNEL || (number == SIGHUP && getsid(0) == getpid()))) {
+            // What the terminal sends has reached the job already, except a hang-up to the leader.
+            kill(job, number);
+        }
+    }
+}
+
+static int end_as_job_did(int status)
+{
+    if (!WIFSIGNALED(status))
+        return WEXITSTATUS(status);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    signal(WTERMSIG(status), SIG_DFL);
+    sigset_t fatal;
+    sigemptyset(&fatal);
+    sigaddset(&fatal, WTERMSIG(status));
+    sigprocmask(SIG_UNBLOCK, &fatal, NULL);
+    raise(WTERMSIG(status));
+    return EXIT_SIGNALLED + WTERMSIG(status);
+}
+
+static int supervise(char **command, const char *directory)
+{
+    sigset_t forwarded, original;
+    sigfillset(&forwarded);
+    // Job control stops this process along with the job.
+    sigdelset(&forwarded, SIGTSTP);
+    sigdelset(&forwarded, SIGTTIN);
+    sigdelset(&forwarded, SIGTTOU);
+    sigprocmask(SIG_BLOCK, &forwarded, &original);
+    void (*on_child)(int) = signal(SIGCHLD, SIG_DFL);
+    pid_t parent = getpid(), job = fork();
+    if (job < 0)
+        return cli_fail("Cannot start %s: %s.", *command, g_strerror(errno));
+    if (job == 0)
+        become_job(command, parent, &original, on_child);
+    int status = wait_and_forward(job, &forwarded);
+
+    // A stalled disk must not make this process unkillable.
+    sigprocmask(SIG_SETMASK, &original, NULL);
+    g_autoptr(GPtrArray) problems = g_ptr_array_new_with_free_func(g_free);
+    salvage_spools(directory, problems);
+    cli_print_problems(problems);
+    return end_as_job_did(status);
+}
+
+int command_run(const struct command *command, char ***arguments)
+{
+    g_autofree char *output = NULL;
+    const GOptionEntry options[] = {
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Write traces to DIR", "DIR"},
+        {0},
+    };
+    if (!cli_parse(command, arguments, options,
+                   "Signals and the exit status pass through. See laggard reference settings."))
+        return EXIT_BAD_INPUT;
+    if (!(*arguments)[1])
+        return cli_fail("Name a command, as in: laggard run -- python train.py");
+    g_autofree char *library = find_library();
+    if (!library)
+        return cli_fail("Cannot find " LIBRARY " beside this program or in " LIBDIR ".");
+    if (strpbrk(library, ": "))
+        return cli_fail("LD_PRELOAD cannot name %s: move it to a path with no space or colon.",
+                        library);
+    g_autofree char *directory = g_canonicalize_filename(output ?: setting_text(SETTING_DIR), NULL);
+    setenv(setting_rows[SETTING_DIR].variable, directory, true);
+    preload(library);
+    return supervise(*arguments + 1, directory);
+}

@@ -1,0 +1,165 @@
+// What did the trace not see?
+
+#include "analyzers/diagnose/diagnosis.h"
+#include "analyzers/diagnose/waiting.h"
+#include "analyzers/diagnose/words.h"
+
+static bool lacks_tail(const struct process *process)
+{
+    return process->coverage.complete_until != FOREVER;
+}
+
+static bool is_running(const struct process *process)
+{
+    return process->coverage.running;
+}
+
+static bool lacks_head(const struct process *process)
+{
+    return process->coverage.head_missing;
+}
+
+static bool lost_records(const struct process *process)
+{
+    const struct coverage *coverage = &process->coverage;
+    return coverage->frames_missing || coverage->lost[LOSS_RING] || coverage->lost[LOSS_DISK];
+}
+
+static bool has_untracked(const struct process *process)
+{
+    return process->untracked_calls || process->coverage.lost[LOSS_DEFINITIONS];
+}
+
+static bool is_static(const struct process *process)
+{
+    return process->has_kernels && process->members->len == 0;
+}
+
+static bool has_unexplained_kernels(const struct process *process)
+{
+    return process->unexplained_kernels && !is_static(process) && !lost_records(process) &&
+           !lacks_head(process);
+}
+
+static bool lacks_spool(const struct process *process)
+{
+    return !process->spooled && !lacks_head(process);
+}
+
+static bool clock_is(const struct process *process, enum gpu_clock clock)
+{
+    return process->gpu_clock.time && process->gpu_clock.clock == clock;
+}
+
+static bool lacks_driver(const struct process *process)
+{
+    return process->gpu_clock.reason == REASON_NO_DRIVER;
+}
+
+static bool has_gpu_off(const struct process *process)
+{
+    return clock_is(process, GPU_CLOCK_NONE) && !lacks_driver(process);
+}
+
+static bool lacks_cupti(const struct process *process)
+{
+    return process->gpu_clock.reason == REASON_NO_CUPTI;
+}
+
+static bool yielded_cupti(const struct process *process)
+{
+    return process->gpu_clock.reason == REASON_CUPTI_TAKEN;
+}
+
+static bool has_untimed_marks(const struct process *process)
+{
+    return clock_is(process, GPU_CLOCK_PROGRESS);
+}
+
+static bool lost_gpu_times(const struct process *process)
+{
+    return process->coverage.lost[LOSS_GPU_TIMES];
+}
+
+static bool is_creating(const struct process *process)
+{
+    return process->creating_since && !is_running(process);
+}
+
+static const struct {
+    bool (*applies)(const struct process *);
+    bool leaves_doubt;
+    const char *note;
+} blind_spots[] = {
+    {lacks_tail, true,
+     "the trace has no end. The job is running on another host, or its spool was lost or not "
+     "collected. Nobody is blamed for what is missing."},
+    {is_static, true,
+     "NCCL is linked statically or hidden, so only its kernels were recorded. Communicators, "
+     "arguments and matching are blind, and no rank can be blamed."},
+    {is_creating, true, "the trace ends inside the creation of a communicator."},
+    {is_running, false, "still running."},
+    {lacks_head, false, "the start of the trace is gone, as after rotation."},
+    {lost_records, false, "records were lost. Nobody is blamed for what is missing."},
+    {has_untracked, false, "some communicators or graphs could not be followed."},
+    {has_unexplained_kernels, false, "NCCL kernels ran that no recorded call explains."},
+    {lacks_spool, false, "there was no spool, so a kill could lose the last 250 ms."},
+    {lacks_driver, false,
+     "no CUDA driver was loaded, so there are no GPU times or progress marks."},
+    {has_gpu_off, false, "LAGGARD_GPU=off, so there are no GPU times or progress marks."},
+    {lacks_cupti, false, "no CUPTI was loaded, so marks stand in for it."},
+    {yielded_cupti, false, "CUPTI went to another tool, so marks stand in for it."},
+    {has_untimed_marks, false,
+     "with CUDA_DEVICE_MAX_CONNECTIONS=1, marks outside graphs give progress but no times, since "
+     "timing would cost the job its overlap. LAGGARD_GPU=marks times them anyway."},
+    {lost_gpu_times, false, "some kernels could not be timed."},
+};
+
+// A job that was stopped as a whole is no mystery; one that ended raggedly, with no finding, is.
+static void note_bad_ends(struct diagnosis *diagnosis)
+{
+    g_autoptr(GPtrArray) ranks = g_ptr_array_new();
+    int64_t first = INT64_MAX, last = INT64_MIN;
+    EACH (struct process, process, diagnosis->job->processes) {
+        if (process->end.how == END_VANISHED || process->end.status != 0) {
+            g_ptr_array_extend(ranks, process->ranks, NULL, NULL);
+            first = MIN(first, job_time(process, process->end.time));
+            last = MAX(last, job_time(process, process->end.time));
+        }
+    }
+    if (ranks->len == 0 || diagnosis->findings->len > 0)
+        return;
+    bool together =
+        ranks->len == diagnosis->job->ranks->len && last - first < stall_threshold(diagnosis->job);
+    diagnosis->evidence_is_thin |= !together;
+    ADD_LINE(diagnosis->notes, "%s: killed, or exited with a failure%s.", words_ranks(ranks),
+             together ? ", all at once, as when a job is cancelled"
+                      : "; nothing in NCCL's calls says why");
+}
+
+void diagnose_blind_spots(struct diagnosis *diagnosis)
+{
+    const struct job *job = diagnosis->job;
+    if (job->expected_ranks > (int)job->ranks->len) {
+        diagnosis->evidence_is_thin = true;
+        ADD_LINE(diagnosis->notes,
+                 "Only %u of %d ranks have a trace here. The others are unknown, not guilty: every "
+                 "rank must run under Laggard, and its files must be gathered.",
+                 job->ranks->len, job->expected_ranks);
+    }
+    for (unsigned i = 0; i < G_N_ELEMENTS(blind_spots); i++) {
+        g_autoptr(GPtrArray) ranks = g_ptr_array_new();
+        EACH (struct rank, rank, job->ranks)
+            if (blind_spots[i].applies(rank->process))
+                g_ptr_array_add(ranks, rank);
+        if (ranks->len == 0)
+            continue;
+        diagnosis->evidence_is_thin |= blind_spots[i].leaves_doubt;
+        ADD_LINE(diagnosis->notes, "%s: %s", words_ranks(ranks), blind_spots[i].note);
+    }
+    note_bad_ends(diagnosis);
+    if (job->channels->len == 0 && !diagnosis->evidence_is_thin) {
+        diagnosis->evidence_is_thin = true;
+        ADD_LINE(diagnosis->notes, "The trace holds no collective, send or receive.");
+    }
+}

@@ -1,0 +1,135 @@
+#include "analyzers/diagnose/words.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "analyzers/model/nccl_terms.h"
+
+enum {
+    MAX_RANGES = 12,
+    FRAMES_SHOWN = 3,
+};
+
+static GPtrArray *phrases;
+
+static const char *keep(GString *phrase)
+{
+    phrases = phrases ?: g_ptr_array_new_with_free_func(g_free);
+    char *text = g_string_free(phrase, false);
+    g_ptr_array_add(phrases, text);
+    return text;
+}
+
+void words_release(void)
+{
+    g_clear_pointer(&phrases, g_ptr_array_unref);
+}
+
+const char *words_rank(const struct rank *rank)
+{
+    GString *phrase = g_string_new("");
+    g_string_printf(phrase, "rank %d (%s", rank->number, rank->process->host);
+    if (g_hash_table_contains(rank->process->devices, KEY(rank->device)))
+        g_string_append_printf(phrase, ", GPU %" PRId64, rank->device);
+    return keep(g_string_append_c(phrase, ')'));
+}
+
+const char *words_ranks(GPtrArray *ranks)
+{
+    g_ptr_array_sort(ranks, rank_compare);
+    for (unsigned i = ranks->len; i-- > 1;)
+        if (ranks->pdata[i] == ranks->pdata[i - 1])
+            g_ptr_array_remove_index(ranks, i);
+    struct rank **all = (struct rank **)ranks->pdata;
+    GString *phrase = g_string_new(ranks->len == 1 ? "rank" : "ranks");
+    for (unsigned first = 0, last, ranges = 0; first < ranks->len; first = last + 1) {
+        if (ranges++ == MAX_RANGES) {
+            g_string_append_printf(phrase, " and %u more", ranks->len - first);
+            break;
+        }
+        for (last = first; last + 1 < ranks->len && all[last + 1]->number == all[last]->number + 1;)
+            last++;
+        g_string_append_printf(phrase, "%s %d", first ? "," : "", all[first]->number);
+        if (last > first)
+            g_string_append_printf(phrase, "-%d", all[last]->number);
+    }
+    return keep(phrase);
+}
+
+const char *words_who(GPtrArray *ranks)
+{
+    const char *several = words_ranks(ranks);
+    return ranks->len == 1 ? words_rank(ranks->pdata[0]) : several;
+}
+
+const char *words_op(const struct op *op)
+{
+    GString *phrase = g_string_new("");
+    const struct comm *comm = op->member->comm;
+    g_string_printf(phrase, "%s %" PRId64, operation_name(op->operation), op->number);
+    int peer = op->operation >= OPERATION_SEND ? comm_member_index(comm, op->peer) : -1;
+    if (peer >= 0)
+        g_string_append_printf(phrase, " %s rank %d",
+                               op->operation == OPERATION_SEND ? "to" : "from",
+                               ((struct member *)comm->members->pdata[peer])->rank->number);
+    g_string_append_printf(phrase, " on communicator %d", comm->number);
+    if (op->graph)
+        g_string_append_printf(phrase,
+                               " (graph %" PRId64 ", replay %" PRId64 ", operation %" PRId64 ")",
+                               op->graph, op->replay, op->position);
+    return keep(phrase);
+}
+
+const char *words_arguments(const struct op *op)
+{
+    GString *phrase = g_string_new("");
+    g_string_printf(phrase, "%s of %" PRIu64 " %s", operation_name(op->operation),
+                    (uint64_t)op->count, datatype_name(op->datatype));
+    if (operation_reduces(op->operation))
+        g_string_append_printf(phrase, ", %s", reduction_name(op->reduction));
+    if (operation_has_root(op->operation))
+        g_string_append_printf(phrase, ", root %d", op->peer);
+    return keep(phrase);
+}
+
+static void append_address(GString *phrase, const struct process *process, uint64_t address)
+{
+    EACH (struct module, module, process->modules) {
+        if (address >= (uint64_t)module->place.start && address < (uint64_t)module->place.end) {
+            g_string_append_printf(phrase, "%s+", basename(module->path));
+            address -= module->place.base;
+            break;
+        }
+    }
+    g_string_append_printf(phrase, "0x%" PRIx64, address);
+}
+
+const char *words_site(const struct op *op)
+{
+    const struct process *process = op->member->process;
+    GString *phrase = g_string_new("");
+    append_address(phrase, process, op->caller);
+    // The stack's first frame is the caller, which is known for every call.
+    const char *stack = g_hash_table_lookup(process->sites, KEY(op->site)) ?: "";
+    unsigned shown = 1;
+    for (; shown < FRAMES_SHOWN && (stack = strchr(stack, ' ')); shown++) {
+        g_string_append(phrase, " < ");
+        append_address(phrase, process, g_ascii_strtoull(++stack, NULL, 16));
+    }
+    return keep(g_string_append(phrase, shown > 1 && op->site_inferred ? " (stack inferred)" : ""));
+}
+
+const char *words_duration(int64_t nanos)
+{
+    GString *phrase = g_string_new("");
+    double seconds = (double)nanos / SECOND;
+    if (seconds >= 120)
+        g_string_printf(phrase, "%.0f min", seconds / 60);
+    else if (seconds >= 1)
+        g_string_printf(phrase, "%.1f s", seconds);
+    else if (seconds >= 1e-3)
+        g_string_printf(phrase, "%.*f ms", seconds < 0.01 ? 1 : 0, seconds * 1e3);
+    else
+        g_string_printf(phrase, "%.0f us", seconds * 1e6);
+    return keep(phrase);
+}

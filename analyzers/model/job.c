@@ -1,0 +1,137 @@
+#include "analyzers/model/job.h"
+
+#include "tracer/format/launcher.h"
+
+static void free_function(struct function *function)
+{
+    g_free(function->name);
+    g_free(function);
+}
+
+static void free_device(struct device *device)
+{
+    g_free(device->bus_id);
+    g_free(device);
+}
+
+static void free_module(struct module *module)
+{
+    g_free(module->path);
+    g_free(module);
+}
+
+static void free_member(struct member *member)
+{
+    g_free(member->interval);
+    g_free(member->ledger);
+    g_free(member->offsets);
+    g_free(member);
+}
+
+static void free_comm(struct comm *comm)
+{
+    g_ptr_array_unref(comm->members);
+    g_hash_table_unref(comm->channels);
+    g_free(comm);
+}
+
+static void free_channel(struct channel *channel)
+{
+    for (int i = 0; i < channel->traced; i++)
+        g_free(channel->parties[i].stuck);
+    g_free(channel->parties);
+    if (channel->mismatch)
+        g_array_unref(channel->mismatch);
+    g_free(channel);
+}
+
+static GHashTable *table_by_number(void *free_value)
+{
+    return g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)free_value);
+}
+
+struct process *process_new(const struct source *source)
+{
+    struct process *process = g_new0(struct process, 1);
+    process->source = source;
+    process->host = g_strdup("unknown host");
+    for (unsigned kind = 0; kind < G_N_ELEMENTS(process->facts); kind++)
+        process->facts[kind] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    process->functions = table_by_number(free_function);
+    process->devices = table_by_number(free_device);
+    process->sites = table_by_number(g_free);
+    process->grow_ids = table_by_number(g_free);
+    process->member_ids = table_by_number(NULL);
+    process->modules = g_ptr_array_new_with_free_func((GDestroyNotify)free_module);
+    process->members = g_ptr_array_new_with_free_func((GDestroyNotify)free_member);
+    process->ranks = g_ptr_array_new_with_free_func(g_free);
+    return process;
+}
+
+void process_free(struct process *process)
+{
+    g_free(process->host);
+    for (unsigned kind = 0; kind < G_N_ELEMENTS(process->facts); kind++)
+        g_hash_table_unref(process->facts[kind]);
+    g_hash_table_unref(process->functions);
+    g_hash_table_unref(process->devices);
+    g_hash_table_unref(process->sites);
+    g_hash_table_unref(process->grow_ids);
+    g_hash_table_unref(process->member_ids);
+    g_ptr_array_unref(process->modules);
+    g_ptr_array_unref(process->members);
+    g_ptr_array_unref(process->ranks);
+    g_free(process);
+}
+
+struct job *job_new(void)
+{
+    struct job *job = g_new0(struct job, 1);
+    job->processes = g_ptr_array_new_with_free_func((GDestroyNotify)process_free);
+    job->ranks = g_ptr_array_new();
+    job->comms = g_ptr_array_new_with_free_func((GDestroyNotify)free_comm);
+    job->channels = g_ptr_array_new_with_free_func((GDestroyNotify)free_channel);
+    return job;
+}
+
+void job_free(struct job *job)
+{
+    g_ptr_array_unref(job->channels);
+    g_ptr_array_unref(job->comms);
+    g_ptr_array_unref(job->ranks);
+    g_ptr_array_unref(job->processes);
+    g_free(job);
+}
+
+int comm_member_index(const struct comm *comm, int64_t rank)
+{
+    for (int low = 0, high = comm->members->len; low < high;) {
+        int middle = (low + high) / 2;
+        const struct member *member = comm->members->pdata[middle];
+        if (member->record.rank == rank)
+            return middle;
+        if (member->record.rank < rank)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return -1;
+}
+
+int64_t process_launcher_rank(const struct process *process)
+{
+    const char *variables[] = {LAUNCHER_RANK_VARIABLES};
+    for (unsigned i = 0; i < G_N_ELEMENTS(variables); i++) {
+        const char *value = g_hash_table_lookup(process->facts[FACT_LAUNCHER], variables[i]);
+        gint64 rank;
+        if (value && g_ascii_string_to_signed(value, 10, 0, MAX_RANKS - 1, &rank, NULL))
+            return rank;
+    }
+    return -1;
+}
+
+int rank_compare(const void *left, const void *right)
+{
+    const struct rank *const *a = left, *const *b = right;
+    return COMPARE((*a)->number, (*b)->number);
+}

@@ -1,0 +1,207 @@
+// The model of a job: processes, ranks, communicators and what became of their operations.
+#pragma once
+
+#include "analyzers/read/source.h"
+
+#define MILLISECOND INT64_C(1000000)
+#define SECOND (1000 * MILLISECOND)
+
+// Declares `item` for each element of a GPtrArray.
+#define EACH(type, item, array)                                                                    \
+    for (type **item##_at = (type **)(array)->pdata, *item;                                        \
+         (array)->len && item##_at < (type **)(array)->pdata + (array)->len &&                     \
+         (item = *item##_at, true);                                                                \
+         item##_at++)
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+// For hash tables whose keys are numbers.
+#define KEY(number) ((void *)(intptr_t)(number))
+
+enum {
+    MAX_RANKS = 1 << 20
+};
+
+struct function {
+    char *name;
+    enum operation operation;
+};
+
+struct device {
+    char uuid[48];
+    char *bus_id;
+};
+
+struct module {
+    struct record_module place;
+    char *path;
+};
+
+struct error {
+    int64_t time; // 0 if there was none
+    int64_t result;
+    const char *where;
+};
+
+struct process {
+    const struct source *source;
+    char *host;
+    int64_t pid;
+    int64_t boot;
+    int64_t started;
+    bool spooled;
+    bool has_kernels;
+    GHashTable *facts[FACT_SETTING + 1]; // name to value
+    GHashTable *functions;               // by id
+    GHashTable *devices;                 // by ordinal
+    GHashTable *sites;                   // id to the text of the stack
+    GPtrArray *modules;
+    GHashTable *grow_ids;   // key to struct record_grow_id
+    GPtrArray *members;     // oldest first
+    GHashTable *member_ids; // by local id
+    GPtrArray *ranks;
+    struct record_gpu_clock gpu_clock;
+    struct record_end end; // how is 0 with no end on record
+
+    // Known once the operations have been read.
+    struct coverage coverage;
+    int64_t clock_offset; // added to its times, gives the job's
+    int64_t clock_error;
+    int64_t kernels, cupti_kernels, marked_kernels, unexplained_kernels, untracked_calls;
+    int64_t creating_since; // inside a communicator's creation at the end, or 0
+    struct error first_error;
+    struct error gpu_error;
+    size_t unmatched; // operations waiting for other processes' to be read
+    bool exhausted;
+};
+
+struct rank {
+    int number;
+    struct process *process;
+    int64_t device;
+    int lane; // among this process's ranks on that device
+    int64_t operations;
+    const struct op *stuck; // its earliest operation that never completed, or NULL
+    // Running totals, from which the time between two collectives is taken apart.
+    int64_t communicating;
+    uint64_t work_hash;
+    uint64_t work_count;
+};
+
+// One rank's place in a communicator.
+struct member {
+    struct record_comm record;
+    struct process *process;
+    struct member *parent;
+    uint64_t identity;
+    struct comm *comm; // NULL while its rank there is unknown
+    struct rank *rank;
+    int64_t gave_up; // when it aborted or revoked, or 0
+    int64_t left;    // when it destroyed or aborted, or 0
+    struct interval_start *interval;
+    struct ledger *ledger;
+    struct offsets *offsets;
+};
+
+struct comm {
+    int number; // in order of creation, from 1
+    int size;
+    GPtrArray *members; // those with a trace, by their rank in it
+    GHashTable *channels;
+    uint64_t signatures[4]; // a bit set for each distinct collective
+};
+
+enum op_state {
+    OP_IN_CALL,
+    OP_ENQUEUED, // with nothing known of the GPU's side
+    OP_QUEUED,
+    OP_RUNNING,
+    OP_FINISHED,
+};
+
+// What a rank did between a synchronising collective and the one before it on the communicator.
+struct interval {
+    int64_t elapsed; // end to end; 0 if unknown
+    int64_t own;     // time outside communication
+    int64_t waited;  // by the host, for its GPU
+    uint64_t role;   // a hash of the operations in between
+    bool launched_ahead;
+};
+
+// One execution of a collective, send or receive by one rank. Times are its process's.
+struct op {
+    struct member *member;
+    enum operation operation;
+    enum op_state state;
+    int64_t number;
+    int64_t count;
+    int32_t datatype, reduction, peer;
+    bool site_inferred;
+    bool has_own_kernel; // first in its kernel, which serves no other communicator
+    int64_t call, stream, caller, site;
+    int64_t graph, replay, position; // 0 outside a graph
+    int64_t entered, returned;
+    int64_t since; // in its state, as far as is known
+    int64_t start, end;
+    int64_t waited; // the process's total when it was entered
+    struct interval interval;
+};
+
+// One end of a channel.
+struct party {
+    struct member *member;
+    GList *last_match; // in the channel's open matches, if `issued` is still open
+    int64_t issued;
+    int64_t last_entered;
+    struct op *stuck; // the first of its operations that never completed
+};
+
+// A communicator's collectives, or the messages from one of its ranks to another.
+struct channel {
+    struct comm *comm;
+    int source, destination; // -1 for collectives
+    int expected;
+    int traced;
+    struct party *parties; // the traced ones
+    GQueue open;           // of struct match, by number
+    int64_t closed;
+    GArray *mismatch; // the first operations that disagreed, or NULL
+};
+
+// The same operation on each rank that issued it.
+struct match {
+    int64_t number;
+    GArray *ops;
+};
+
+enum numbering {
+    NUMBERED_BY_LAUNCHER,
+    NUMBERED_BY_COMMUNICATOR,
+    NUMBERED_BY_PLACE,
+};
+
+struct job {
+    GPtrArray *processes; // oldest first
+    GPtrArray *ranks;     // by number
+    GPtrArray *comms;
+    GPtrArray *channels;
+    enum numbering numbering;
+    int expected_ranks;
+    int64_t longest_wait; // of operations that completed
+};
+
+struct job *job_new(void);
+void job_free(struct job *job);
+struct process *process_new(const struct source *source);
+void process_free(struct process *process);
+// Where that rank of the communicator is in `members`, or -1.
+int comm_member_index(const struct comm *comm, int64_t rank);
+// Orders an array of pointers to ranks by number.
+int rank_compare(const void *left, const void *right);
+// -1 if it has none.
+int64_t process_launcher_rank(const struct process *process);
+
+static inline int64_t job_time(const struct process *process, int64_t time)
+{
+    return time + process->clock_offset;
+}

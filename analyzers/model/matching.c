@@ -1,0 +1,225 @@
+#include "analyzers/model/matching.h"
+
+#include "analyzers/model/clocks.h"
+#include "analyzers/model/executions.h"
+#include "analyzers/model/lateness.h"
+#include "analyzers/model/nccl_terms.h"
+
+enum {
+    FIRST_WINDOW = 64
+};
+
+#define MATCH_OP(match, index) (&g_array_index((match)->ops, struct op, index))
+
+bool matching_agree(const struct op *a, const struct op *b)
+{
+    bool messages = a->operation >= OPERATION_SEND && b->operation >= OPERATION_SEND;
+    if (!messages && (a->operation != b->operation || a->peer != b->peer))
+        return false;
+    // What is only copied is copied as bytes, whatever type each rank gives it.
+    if (!operation_reduces(a->operation))
+        return op_bytes(a) == op_bytes(b);
+    // A user's reduction has a different handle on every rank.
+    return a->count == b->count && a->datatype == b->datatype &&
+           MIN(a->reduction, FIRST_USER_REDUCTION) == MIN(b->reduction, FIRST_USER_REDUCTION);
+}
+
+static void add_party(struct channel *channel, int index)
+{
+    if (index >= 0)
+        channel->parties[channel->traced++].member = channel->comm->members->pdata[index];
+}
+
+static struct channel *channel_for(struct job *job, const struct op *op)
+{
+    struct comm *comm = op->member->comm;
+    int own = op->member->record.rank, source = -1, destination = -1;
+    if (op->operation == OPERATION_SEND || op->operation == OPERATION_RECEIVE) {
+        if (op->peer < 0 || op->peer >= comm->size)
+            return NULL;
+        source = op->operation == OPERATION_SEND ? own : op->peer;
+        destination = op->operation == OPERATION_SEND ? op->peer : own;
+    }
+    void *key = KEY((int64_t)source * MAX_RANKS + destination);
+    struct channel *channel = g_hash_table_lookup(comm->channels, key);
+    if (channel)
+        return channel;
+    channel = g_new0(struct channel, 1);
+    *channel = (struct channel){.comm = comm, .source = source, .destination = destination};
+    channel->expected = source < 0 ? comm->size : 2;
+    channel->parties = g_new0(struct party, source < 0 ? comm->members->len : 2);
+    for (unsigned i = 0; source < 0 && i < comm->members->len; i++)
+        add_party(channel, i);
+    if (source >= 0) {
+        add_party(channel, comm_member_index(comm, source));
+        add_party(channel, comm_member_index(comm, destination));
+    }
+    g_hash_table_insert(comm->channels, key, channel);
+    g_ptr_array_add(job->channels, channel);
+    return channel;
+}
+
+static struct party *party_of(struct channel *channel, const struct op *op)
+{
+    if (channel->source < 0)
+        return &channel->parties[comm_member_index(channel->comm, op->member->record.rank)];
+    return &channel->parties[op->operation == OPERATION_SEND ? 0 : channel->traced - 1];
+}
+
+static bool anyone_never_issued(const struct channel *channel, const struct match *match)
+{
+    for (int i = 0; (int)match->ops->len < channel->traced && i < channel->traced; i++)
+        if (channel->parties[i].issued < match->number)
+            return true;
+    return false;
+}
+
+static bool never_completed(const struct op *op, bool lacks_a_rank)
+{
+    if (op->state == OP_ENQUEUED)
+        return lacks_a_rank && op->count != 0;
+    // An abort ends the kernel, not the operation.
+    if (op->state == OP_FINISHED)
+        return op->member->gave_up && op->since >= op->member->gave_up &&
+               (lacks_a_rank || !op->end || op->end >= op->member->gave_up);
+    return true;
+}
+
+static void track_progress(struct job *job, struct channel *channel, const struct match *match)
+{
+    bool lacks_a_rank = anyone_never_issued(channel, match);
+    for (unsigned i = 0; i < match->ops->len; i++) {
+        const struct op *op = MATCH_OP(match, i);
+        struct party *party = party_of(channel, op);
+        if (never_completed(op, lacks_a_rank)) {
+            if (!party->stuck)
+                *(party->stuck = g_new(struct op, 1)) = *op;
+        } else if (op->state == OP_FINISHED && !lacks_a_rank) {
+            g_clear_pointer(&party->stuck, g_free);
+            // The first operation also waits out start-up, which says nothing of the job's pace.
+            if (match->number > 1)
+                job->longest_wait = MAX(job->longest_wait, op->end - op->start);
+        }
+    }
+}
+
+static void close_first(struct job *job, struct channel *channel)
+{
+    struct match *match = g_queue_pop_head(&channel->open);
+    channel->closed = match->number;
+    bool agreed = true;
+    for (unsigned i = 0; i < match->ops->len; i++) {
+        agreed &= matching_agree(MATCH_OP(match, 0), MATCH_OP(match, i));
+        MATCH_OP(match, i)->member->process->unmatched--;
+    }
+    track_progress(job, channel, match);
+    if (!agreed && !channel->mismatch)
+        channel->mismatch = g_array_ref(match->ops);
+    if (!channel->mismatch && operation_synchronises(MATCH_OP(match, 0)->operation) &&
+        (int)match->ops->len == channel->traced) {
+        clocks_observe(channel->comm, match->ops);
+        lateness_observe(channel->comm, match->ops);
+    }
+    g_array_unref(match->ops);
+    g_free(match);
+}
+
+// A rank issues a channel's operations in order, so its next one lies after its last.
+static struct match *match_for(struct channel *channel, struct party *party, int64_t number)
+{
+    GList *before = party->issued > channel->closed ? party->last_match : NULL;
+    GList *link = before ? before->next : channel->open.head;
+    while (link && ((struct match *)link->data)->number < number)
+        link = link->next;
+    if (!link || ((struct match *)link->data)->number != number) {
+        struct match *match = g_new(struct match, 1);
+        *match = (struct match){number, g_array_new(false, false, sizeof(struct op))};
+        g_queue_insert_before(&channel->open, link, match);
+        link = link ? link->prev : channel->open.tail;
+    }
+    party->last_match = link;
+    return link->data;
+}
+
+static void deliver(struct job *job, struct op *op)
+{
+    struct channel *channel = channel_for(job, op);
+    struct party *party = channel ? party_of(channel, op) : NULL;
+    if (!party || op->number <= party->issued || op->number <= channel->closed)
+        return;
+    lateness_measure(op);
+    struct match *match = match_for(channel, party, op->number);
+    g_array_append_val(match->ops, *op);
+    // By number rather than one by one, so that lost records do not lower the count.
+    struct rank *rank = op->member->rank;
+    rank->operations = MIN(rank->operations + (op->number - party->issued), FOREVER);
+    party->issued = op->number;
+    party->last_entered = op->entered;
+    op->member->process->unmatched++;
+    bool is_whole = (int)match->ops->len == channel->traced;
+    while (is_whole && channel->closed < op->number)
+        close_first(job, channel);
+}
+
+// Closes the matches that no process will add to. True if there was one.
+static bool close_abandoned(struct job *job)
+{
+    bool closed_any = false;
+    EACH (struct channel, channel, job->channels) {
+        int64_t reached = INT64_MAX;
+        for (int i = 0; channel->open.head && i < channel->traced; i++)
+            if (!channel->parties[i].member->process->exhausted)
+                reached = MIN(reached, channel->parties[i].issued);
+        while (channel->open.head &&
+               ((struct match *)channel->open.head->data)->number <= reached) {
+            close_first(job, channel);
+            closed_any = true;
+        }
+    }
+    return closed_any;
+}
+
+static void find_stuck_ranks(struct job *job)
+{
+    EACH (struct channel, channel, job->channels) {
+        for (struct party *party = channel->parties; party < channel->parties + channel->traced;
+             party++) {
+            struct rank *rank = party->member->rank;
+            // The record of its completion may be among those lost.
+            if (party->stuck && party->stuck->since <= rank->process->coverage.last_loss)
+                g_clear_pointer(&party->stuck, g_free);
+            if (party->stuck && (!rank->stuck || party->stuck->entered < rank->stuck->entered))
+                rank->stuck = party->stuck;
+        }
+    }
+}
+
+void matching_run(struct job *job)
+{
+    unsigned count = job->processes->len, unread = count;
+    g_autofree struct executions **streams = g_new(struct executions *, count);
+    for (unsigned i = 0; i < count; i++)
+        streams[i] = executions_open(job->processes->pdata[i]);
+    // No clock is trusted yet: a process is read until too many of its operations lack partners.
+    for (size_t window = FIRST_WINDOW; unread > 0;) {
+        bool advanced = false;
+        for (unsigned i = 0; i < count; i++) {
+            struct process *process = job->processes->pdata[i];
+            for (struct op op; !process->exhausted && process->unmatched < window;) {
+                advanced = true;
+                if (executions_next(streams[i], &op)) {
+                    deliver(job, &op);
+                } else {
+                    executions_close(streams[i]);
+                    process->exhausted = true;
+                    unread--;
+                }
+            }
+        }
+        if (!advanced && !close_abandoned(job))
+            window *= 2;
+    }
+    close_abandoned(job);
+    find_stuck_ranks(job);
+    clocks_align(job);
+}

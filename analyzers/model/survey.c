@@ -1,0 +1,139 @@
+#include "analyzers/model/survey.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+static void add_fact(struct process *process, const struct record *record, char *text)
+{
+    char *value = strchr(text, '=');
+    if (!value || (uint64_t)record->fact.kind > FACT_SETTING)
+        return;
+    *value++ = '\0';
+    GHashTable *facts = process->facts[record->fact.kind];
+    const char *known = g_hash_table_lookup(facts, text);
+    // Two copies of NCCL give two versions.
+    if (!known || !strstr(known, value))
+        g_hash_table_insert(facts, g_strdup(text),
+                            known && strlen(known) < RECORD_MAX_TEXT
+                                ? g_strconcat(known, ", ", value, NULL)
+                                : g_strdup(value));
+}
+
+static void add_function(struct process *process, const struct record *record, const char *name)
+{
+    struct function *function = g_new(struct function, 1);
+    uint64_t operation = record->function.operation;
+    *function = (struct function){g_strdup(name),
+                                  operation < OPERATION_COUNT ? operation : OPERATION_OTHER};
+    g_hash_table_insert(process->functions, KEY(record->function.id), function);
+}
+
+static void add_device(struct process *process, const struct record *record, const char *bus_id)
+{
+    struct device *device = g_new(struct device, 1);
+    uint64_t high = record->device.uuid_high, low = record->device.uuid_low;
+    snprintf(device->uuid, sizeof device->uuid,
+             "GPU-%08" PRIx64 "-%04" PRIx64 "-%04" PRIx64 "-%04" PRIx64 "-%012" PRIx64, high >> 32,
+             high >> 16 & 0xffff, high & 0xffff, low >> 48, low & 0xffffffffffff);
+    device->bus_id = g_strdup(bus_id);
+    g_hash_table_insert(process->devices, KEY(record->device.ordinal), device);
+}
+
+static void add_module(struct process *process, const struct record *record, const char *text)
+{
+    EACH (struct module, known, process->modules)
+        if (known->place.start == record->module.start)
+            return;
+    const char *space = strchr(text, ' ');
+    struct module *module = g_new(struct module, 1);
+    *module = (struct module){record->module, g_strdup(space ? space + 1 : text)};
+    g_ptr_array_add(process->modules, module);
+}
+
+static void add_member(struct process *process, const struct record_comm *record)
+{
+    struct member *member = g_hash_table_lookup(process->member_ids, KEY(record->id));
+    if (!member) {
+        member = g_new0(struct member, 1);
+        member->process = process;
+        member->parent = g_hash_table_lookup(process->member_ids, KEY(record->parent));
+        member->record = *record;
+        g_hash_table_insert(process->member_ids, KEY(record->id), member);
+        g_ptr_array_add(process->members, member);
+    }
+    if (record->ready) {
+        int64_t asked = member->record.time;
+        member->record = *record;
+        member->record.time = asked;
+    }
+}
+
+static void add_grow_id(struct process *process, const struct record_grow_id *record)
+{
+    struct record_grow_id *copy = g_new(struct record_grow_id, 1);
+    *copy = *record;
+    g_hash_table_insert(process->grow_ids, KEY(record->key), copy);
+}
+
+static void define(struct process *process, const struct record *record)
+{
+    g_autofree char *text = record_dup_text(record);
+    switch (record->type) {
+    case RECORD_PROCESS:
+        g_free(process->host);
+        process->host = g_steal_pointer(&text);
+        process->pid = record->process.pid;
+        process->boot = record->process.boot;
+        process->spooled = record->process.spooled;
+        process->started = record->time;
+        break;
+    case RECORD_FACT:
+        add_fact(process, record, text);
+        break;
+    case RECORD_FUNCTION:
+        add_function(process, record, text);
+        break;
+    case RECORD_DEVICE:
+        add_device(process, record, text);
+        break;
+    case RECORD_MODULE:
+        add_module(process, record, text);
+        break;
+    case RECORD_SITE:
+        g_hash_table_insert(process->sites, KEY(record->site.id), g_steal_pointer(&text));
+        break;
+    case RECORD_COMM:
+        add_member(process, &record->comm);
+        break;
+    case RECORD_GROW_ID:
+        add_grow_id(process, &record->grow_id);
+        break;
+    case RECORD_GPU_CLOCK:
+        if (record->time >= process->gpu_clock.time)
+            process->gpu_clock = record->gpu_clock;
+        break;
+    case RECORD_KERNEL_NAME:
+        process->has_kernels = true;
+        break;
+    case RECORD_END:
+        process->end = record->end;
+        break;
+    default:
+        break;
+    }
+}
+
+struct process *survey_process(const struct source *source)
+{
+    struct process *process = process_new(source);
+    struct source_reader *reader = source_open(source, true);
+    for (const struct record *record; (record = source_next(reader));) {
+        process->started = process->started ?: record->time;
+        if (record_layout(record->type)->scope != SCOPE_EVENT)
+            define(process, record);
+    }
+    process->coverage = reader->coverage;
+    source_close(reader);
+    return process;
+}

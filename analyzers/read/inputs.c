@@ -1,0 +1,129 @@
+#include "analyzers/read/inputs.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "analyzers/read/problems.h"
+
+enum {
+    MAX_DEPTH = 4
+};
+
+struct search {
+    GPtrArray *sources;
+    GHashTable *by_process;
+    GPtrArray *problems;
+    unsigned files;
+};
+
+static struct source *source_for(struct search *search, uint64_t process)
+{
+    struct source *source = g_hash_table_lookup(search->by_process, &process);
+    if (source)
+        return source;
+    source = g_new0(struct source, 1);
+    source->process = process;
+    source->segments = g_array_new(false, false, sizeof(struct source_segment));
+    source->problems = search->problems;
+    g_hash_table_insert(search->by_process, &source->process, source);
+    g_ptr_array_add(search->sources, source);
+    return source;
+}
+
+// A file belongs to the process that its frames name, whatever it is called.
+static void add_file(struct search *search, const char *path)
+{
+    search->files++;
+    struct segment_reader reader = {.path = path, .problems = search->problems};
+    if (segment_next_frame(&reader, UINT_MAX)) {
+        struct source_segment segment = {g_strdup(path), reader.header.sequence};
+        g_array_append_val(source_for(search, reader.header.process)->segments, segment);
+    }
+    segment_reader_clear(&reader);
+}
+
+static void add_folder(struct search *search, const char *folder, unsigned depth)
+{
+    g_autoptr(GError) error = NULL;
+    g_autoptr(GDir) listing = g_dir_open(folder, 0, &error);
+    if (!listing)
+        problems_add(search->problems, "%s.", error->message);
+    for (const char *name; listing && (name = g_dir_read_name(listing));) {
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+        g_autofree char *lower = g_ascii_strdown(name, -1);
+        if (g_str_has_suffix(lower, SEGMENT_SUFFIX) ||
+            g_str_has_suffix(lower, SEGMENT_SUFFIX ".gz"))
+            add_file(search, path);
+        else if (depth < MAX_DEPTH && g_file_test(path, G_FILE_TEST_IS_DIR) &&
+                 !g_file_test(path, G_FILE_TEST_IS_SYMLINK))
+            add_folder(search, path, depth + 1);
+    }
+}
+
+static bool is_same_folder(const char *left, const char *right)
+{
+    char real_left[PATH_MAX], real_right[PATH_MAX];
+    if (realpath(left, real_left) && realpath(right, real_right))
+        return strcmp(real_left, real_right) == 0;
+    // A process that was killed at once never made its folder.
+    g_autofree char *plain_left = g_canonicalize_filename(left, NULL);
+    g_autofree char *plain_right = g_canonicalize_filename(right, NULL);
+    return strcmp(plain_left, plain_right) == 0;
+}
+
+static bool claim_spools(struct search *search, GPtrArray *spools, const char *path)
+{
+    bool claimed = false;
+    for (unsigned i = spools->len; i-- > 0;) {
+        struct spool *spool = spools->pdata[i];
+        uint64_t process = spool->header->process;
+        if (!g_hash_table_contains(search->by_process, &process) &&
+            !is_same_folder(spool->directory, path))
+            continue;
+        struct source *source = source_for(search, process);
+        if (!source->spool)
+            source->spool = g_ptr_array_steal_index(spools, i);
+        claimed = true;
+    }
+    return claimed;
+}
+
+static int by_sequence(const void *left, const void *right)
+{
+    const struct source_segment *a = left, *b = right;
+    if (a->first_sequence != b->first_sequence)
+        return a->first_sequence < b->first_sequence ? -1 : 1;
+    return strcmp(a->path, b->path);
+}
+
+static int by_process(const void *left, const void *right)
+{
+    const struct source *const *a = left, *const *b = right;
+    return ((*a)->process > (*b)->process) - ((*a)->process < (*b)->process);
+}
+
+GPtrArray *inputs_find(char *const *paths, GPtrArray *problems)
+{
+    g_autoptr(GHashTable) index = g_hash_table_new(g_int64_hash, g_int64_equal);
+    struct search search = {g_ptr_array_new_with_free_func((GDestroyNotify)source_free), index,
+                            problems, 0};
+    // Before the folders: a spool that is salvaged meanwhile is then seen twice, rather than never.
+    g_autoptr(GPtrArray) spools = spools_find(problems);
+    for (char *const *path = paths; *path; path++) {
+        search.files = 0;
+        bool exists = g_file_test(*path, G_FILE_TEST_EXISTS);
+        if (g_file_test(*path, G_FILE_TEST_IS_DIR))
+            add_folder(&search, *path, 1);
+        else if (exists)
+            add_file(&search, *path);
+        if (!claim_spools(&search, spools, *path) && search.files == 0)
+            problems_add(problems,
+                         exists ? "%s holds no trace. Did the job call NCCL under laggard run?"
+                                : "%s does not exist, or cannot be reached.",
+                         *path);
+    }
+    for (unsigned i = 0; i < search.sources->len; i++)
+        g_array_sort(((struct source *)search.sources->pdata[i])->segments, by_sequence);
+    g_ptr_array_sort(search.sources, by_process);
+    return search.sources;
+}

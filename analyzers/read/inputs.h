@@ -1,0 +1,8 @@
+// From the paths that a user names to one source per traced process.
+#pragma once
+
+#include "analyzers/read/source.h"
+
+// An array of struct source, which frees them. Folders are searched to a depth of four, so that
+// traces gathered from several hosts need no flattening.
+GPtrArray *inputs_find(char *const *paths, GPtrArray *problems);
