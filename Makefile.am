@@ -3,7 +3,7 @@ AM_CFLAGS = -std=gnu11 -pthread -fPIC $(WARNINGS)
 
 check_PROGRAMS =
 TESTS =
-EXTRA_DIST = LICENSE bootstrap
+EXTRA_DIST = LICENSE bootstrap docs
 dist_doc_DATA = README.md
 
 # What the library and the analyzers share: the record format and the settings.
@@ -73,7 +73,6 @@ liblaggard_so_SOURCES = \
 	tracer/gpu/clock_fit.h tracer/gpu/cupti_clock.c tracer/gpu/cupti_clock.h \
 	tracer/gpu/driver.c tracer/gpu/driver.h tracer/gpu/event_marks.c tracer/gpu/event_marks.h \
 	tracer/gpu/gpu.c tracer/gpu/gpu.h tracer/gpu/graph_marks.c tracer/gpu/graph_marks.h
-
-include tests/standin/local.mk
-include tests/scenarios/job/local.mk
 endif
+
+include tests/local.mk

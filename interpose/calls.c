@@ -109,8 +109,13 @@ static void record_entry(const struct call *call)
         self->taken_count = 0;
     }
     self->taken_before = self->taken_count;
+    // Every field is named: clearing the struct first would cost a tenth of the wrapper.
     struct record_call record = {
         .time = clock_ticks(),
+        .capture = 0,
+        .number = 0,
+        .site = 0,
+        .inferred = 0,
         .id = self->id,
         .batch = self->batch,
         .function = call->function,

@@ -28,13 +28,6 @@ void *loader_lookup(void *handle, const char *name)
     return found;
 }
 
-bool loader_is_ours(const void *address)
-{
-    extern const char __ehdr_start[] __attribute__((visibility("hidden")));
-    extern const char __etext[] __attribute__((visibility("hidden")));
-    return (uintptr_t)address >= (uintptr_t)__ehdr_start && (uintptr_t)address < (uintptr_t)__etext;
-}
-
 static int match_address(struct dl_phdr_info *info, size_t size, void *data)
 {
     (void)size;
@@ -58,6 +51,13 @@ bool loader_find_object(const void *address, struct loaded_object *object)
 {
     object->start = (uintptr_t)address;
     return dl_iterate_phdr(match_address, object);
+}
+
+bool loader_is_ours(const void *address)
+{
+    struct loaded_object object;
+    return loader_find_object((void *)loader_is_ours, &object) &&
+           (uintptr_t)address >= object.start && (uintptr_t)address < object.end;
 }
 
 void *loader_open_holder(const void *address)

@@ -59,10 +59,10 @@ static void *map_new_file(int folder, const char *name, size_t size)
     if (file < 0)
         return MAP_FAILED;
     // The mapping keeps the lock until the process is gone, so no descriptor stays open.
-    // Allocating now means that no later store can raise SIGBUS.
+    // Allocating now means that no later store raises SIGBUS, or takes a page fault.
     void *memory = MAP_FAILED;
     if (flock(file, LOCK_EX) == 0 && posix_fallocate(file, 0, (off_t)size) == 0)
-        memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+        memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, file, 0);
     if (memory == MAP_FAILED)
         unlinkat(folder, name, 0);
     close(file);

@@ -1,5 +1,7 @@
 // Does a rank keep its peers waiting? It must cost real time, and far more regularly than chance.
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "analyzers/diagnose/diagnosis.h"
 #include "analyzers/diagnose/words.h"
@@ -9,13 +11,17 @@
 #define SMALLEST_LATENESS 5e-6 // seconds; below this, launch jitter is as large
 #define CHANCE_OF_FALSE_BLAME 0.005
 #define OUTLIER_SHARE 0.05
+#define MOST_OF_LATENESS 0.8
 // Less often than this is periodic work, such as a checkpoint, and no fault.
-#define LEAST_SHARE_OF_STEPS 0.25
+#define LEAST_SHARE_OF_STEPS 0.2
+
+// Without MPS, processes on one GPU take turns of a little over 2 ms.
+#define TIME_SLICE 3e-3
 
 struct suspect {
     const struct member *member;
+    unsigned last_bin; // of those in the sum
     struct ledger_entry sum;
-    bool periodic;
 };
 
 static void add_entry(struct ledger_entry *sum, const struct ledger_entry *entry)
@@ -39,58 +45,88 @@ static double collectives_compared(const struct member *member)
     return count;
 }
 
-// If ranks are alike, excesses are as often negative, and the sum over the root of the squares
-// passes t with a probability of about exp(-t * t / 2), however heavy their tails.
-static bool is_significant(const struct ledger_entry *sum, double threshold)
+// If ranks are alike, the sum of a rank's excesses over the root of their squares passes t with a
+// probability of about exp(-t * t / 2), however heavy their tails. Skewed work favours every rank
+// alike, so the typical member is the baseline.
+static bool is_significant(const struct ledger_entry *sum, const struct ledger_entry *typical,
+                           double threshold)
 {
-    return sum->excess >= SMALLEST_SHARE * sum->elapsed && sum->late_count > 0 &&
+    double excess = sum->excess - fmax(typical->excess, 0);
+    return excess >= SMALLEST_SHARE * sum->elapsed && sum->late_count > 0 &&
            sum->late_excess >= SMALLEST_LATENESS * sum->late_count &&
-           sum->excess >= threshold * sqrt(sum->excess_squared);
+           excess >= threshold * sqrt(fmax(sum->excess_squared, typical->excess_squared));
+}
+
+// The collectives that account for most of the lateness, without those that were last by a hair.
+static struct ledger_entry worst_collectives(const struct suspect *suspect)
+{
+    struct ledger_entry worst = {0};
+    for (unsigned bin = suspect->last_bin + 1;
+         bin-- > 0 && worst.late_excess < MOST_OF_LATENESS * suspect->sum.late_excess;)
+        add_entry(&worst, &suspect->member->ledger->bins[bin]);
+    return worst;
 }
 
 // A step has at least as many collectives as there are signatures, and takes its share of the work.
-static bool is_late_in_most_steps(const struct ledger_entry *sum, const struct comm *comm)
+static bool is_late_in_many_steps(const struct suspect *suspect, const struct ledger_entry *worst)
 {
+    const struct comm *comm = suspect->member->comm;
     int signatures = 0;
     for (unsigned i = 0; i < G_N_ELEMENTS(comm->signatures); i++)
         signatures += __builtin_popcountll(comm->signatures[i]);
-    return sum->late_count * signatures >= LEAST_SHARE_OF_STEPS * sum->count ||
-           sum->late_peers_own >= LEAST_SHARE_OF_STEPS * sum->peers_own;
+    return worst->late_count * signatures >= LEAST_SHARE_OF_STEPS * suspect->sum.count ||
+           worst->late_peers_own >= LEAST_SHARE_OF_STEPS * suspect->sum.peers_own;
 }
 
-// Tries the whole ledger, and then without its largest excesses: start-up and one-off pauses.
-static bool examine(const struct member *member, double threshold, struct suspect *suspect)
+static int ascending(const void *left, const void *right)
 {
-    double total = collectives_compared(member);
-    struct ledger_entry sum = {0};
-    bool found = false;
-    for (unsigned bin = 0; bin < LEDGER_BINS; bin++) {
-        add_entry(&sum, &member->ledger->bins[bin]);
-        if (total - sum.count <= fmax(2, OUTLIER_SHARE * total) &&
-            is_significant(&sum, threshold)) {
-            *suspect = (struct suspect){member, sum, !is_late_in_most_steps(&sum, member->comm)};
-            found = true;
-        }
-    }
-    return found;
+    return COMPARE(*(const double *)left, *(const double *)right);
 }
 
+static struct ledger_entry typical_of(const struct suspect *suspects, unsigned count)
+{
+    g_autofree double *sums = g_new(double, count);
+    g_autofree double *squares = g_new(double, count);
+    for (unsigned i = 0; i < count; i++) {
+        sums[i] = suspects[i].sum.excess;
+        squares[i] = suspects[i].sum.excess_squared;
+    }
+    qsort(sums, count, sizeof *sums, ascending);
+    qsort(squares, count, sizeof *squares, ascending);
+    return (struct ledger_entry){.excess = sums[(count - 1) / 2],
+                                 .excess_squared = squares[(count - 1) / 2]};
+}
+
+static void keep_if_worst(GHashTable *worst, const struct suspect *suspect)
+{
+    struct suspect *known = g_hash_table_lookup(worst, suspect->member->rank);
+    if (!known)
+        g_hash_table_insert(worst, suspect->member->rank, known = g_new0(struct suspect, 1));
+    if (suspect->sum.excess > known->sum.excess)
+        *known = *suspect;
+}
+
+// Tries the ledgers without their largest excesses, which are start-up and one-off pauses, and
+// whole.
 static void examine_comm(const struct comm *comm, double threshold, GHashTable *worst)
 {
-    g_autoptr(GArray) suspects = g_array_new(false, false, sizeof(struct suspect));
-    EACH (struct member, member, comm->members) {
-        struct suspect suspect;
-        if (member->ledger && examine(member, threshold, &suspect))
-            g_array_append_val(suspects, suspect);
-    }
-    // If most ranks are late, then a few are early.
-    for (unsigned i = 0; 2 * suspects->len <= comm->members->len && i < suspects->len; i++) {
-        const struct suspect *suspect = &g_array_index(suspects, struct suspect, i);
-        struct suspect *known = g_hash_table_lookup(worst, suspect->member->rank);
-        if (!known)
-            g_hash_table_insert(worst, suspect->member->rank, known = g_new0(struct suspect, 1));
-        if (suspect->sum.excess > known->sum.excess)
-            *known = *suspect;
+    g_autofree struct suspect *suspects = g_new0(struct suspect, comm->members->len);
+    unsigned count = 0;
+    EACH (struct member, member, comm->members)
+        if (member->ledger)
+            suspects[count++].member = member;
+    for (unsigned bin = 0; count > 0 && bin < LEDGER_BINS; bin++) {
+        for (unsigned i = 0; i < count; i++) {
+            suspects[i].last_bin = bin;
+            add_entry(&suspects[i].sum, &suspects[i].member->ledger->bins[bin]);
+        }
+        struct ledger_entry typical = typical_of(suspects, count);
+        for (struct suspect *suspect = suspects; suspect < suspects + count; suspect++) {
+            double total = collectives_compared(suspect->member);
+            if (total - suspect->sum.count <= fmax(2, OUTLIER_SHARE * total) &&
+                is_significant(&suspect->sum, &typical, threshold))
+                keep_if_worst(worst, suspect);
+        }
     }
 }
 
@@ -99,16 +135,36 @@ static const char *seconds(double value)
     return words_duration((int64_t)fmin(value * SECOND, FOREVER));
 }
 
+// The last of n processes in the rotation trails the mean of the others by n / 2 slices.
+static double lateness_from_taking_turns(const struct job *job, const struct rank *rank)
+{
+    const struct device *own = g_hash_table_lookup(rank->process->devices, KEY(rank->device));
+    int sharers = 1;
+    EACH (struct rank, other, job->ranks) {
+        const struct device *device =
+            g_hash_table_lookup(other->process->devices, KEY(other->device));
+        sharers += own && !own->mps && device && other->process != rank->process &&
+                   strcmp(device->uuid, own->uuid) == 0;
+    }
+    return sharers > 1 ? sharers * TIME_SLICE / 2 : 0;
+}
+
 static void report(struct diagnosis *diagnosis, const struct suspect *suspect)
 {
     const struct ledger_entry *sum = &suspect->sum;
     struct rank *rank = suspect->member->rank;
-    const char *typical = seconds(sum->late_excess / sum->late_count);
-    if (suspect->periodic) {
+    struct ledger_entry worst = worst_collectives(suspect);
+    const char *typical = seconds(worst.late_excess / worst.late_count);
+    if (worst.late_excess / worst.late_count < lateness_from_taking_turns(diagnosis->job, rank)) {
+        ADD_LINE(diagnosis->notes, "%s is %s late, which taking turns on a shared GPU explains.",
+                 words_rank(rank), typical);
+        return;
+    }
+    if (!is_late_in_many_steps(suspect, &worst)) {
         ADD_LINE(
             diagnosis->notes,
             "%s paused %.0f times, for %s on average, as a checkpoint would: %.0f%% of the time.",
-            words_rank(rank), sum->late_count, typical, 100 * sum->excess / sum->elapsed);
+            words_rank(rank), worst.late_count, typical, 100 * sum->excess / sum->elapsed);
         return;
     }
     bool from_host_times = suspect->member->ledger->from_host_times;
@@ -120,7 +176,7 @@ static void report(struct diagnosis *diagnosis, const struct suspect *suspect)
     g_ptr_array_add(finding->culprits, rank);
     ADD_LINE(finding->evidence,
              "last to %.0f of %.0f collectives on communicator %d, by %s on average",
-             sum->late_count, sum->count, suspect->member->comm->number, typical);
+             worst.late_count, sum->count, suspect->member->comm->number, typical);
     if (from_host_times)
         ADD_LINE(finding->evidence, "judged from host times alone");
     else if (host)

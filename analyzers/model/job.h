@@ -30,6 +30,7 @@ struct function {
 struct device {
     char uuid[48];
     char *bus_id;
+    bool mps;
 };
 
 struct module {

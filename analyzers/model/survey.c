@@ -37,6 +37,7 @@ static void add_device(struct process *process, const struct record *record, con
              "GPU-%08" PRIx64 "-%04" PRIx64 "-%04" PRIx64 "-%04" PRIx64 "-%012" PRIx64, high >> 32,
              high >> 16 & 0xffff, high & 0xffff, low >> 48, low & 0xffffffffffff);
     device->bus_id = g_strdup(bus_id);
+    device->mps = record->device.mps;
     g_hash_table_insert(process->devices, KEY(record->device.ordinal), device);
 }
 

@@ -7,7 +7,7 @@
 #define FIELDS_PROCESS(F) F(pid, PLAIN) F(boot, HEX) F(spooled, PLAIN)
 #define FIELDS_FACT(F) F(kind, PLAIN) F(source, PLAIN)
 #define FIELDS_FUNCTION(F) F(id, PLAIN) F(operation, PLAIN)
-#define FIELDS_DEVICE(F) F(ordinal, PLAIN) F(uuid_high, HEX) F(uuid_low, HEX)
+#define FIELDS_DEVICE(F) F(ordinal, PLAIN) F(uuid_high, HEX) F(uuid_low, HEX) F(mps, PLAIN)
 #define FIELDS_MODULE(F) F(base, HEX) F(start, HEX) F(end, HEX)
 #define FIELDS_NAMED(F) F(id, PLAIN)
 #define FIELDS_COMM(F) \

@@ -11,6 +11,10 @@
 
 #define DRIVER_FILE "libcuda.so."
 
+enum {
+    ATTRIBUTE_MPS_ENABLED = 133 // not in headers before CUDA 12.3
+};
+
 struct driver driver;
 atomic_bool driver_is_bound;
 static pthread_mutex_t binding;
@@ -76,11 +80,14 @@ void driver_record_device(CUdevice device)
         uint64_t half[2];
     } id;
     char bus_id[32];
+    int mps = 0;
+    if (driver.device_attribute)
+        driver.device_attribute(&mps, ATTRIBUTE_MPS_ENABLED, device);
     if (!(atomic_fetch_or(&recorded_devices, bit) & bit) &&
         driver.device_uuid(&id.uuid, device) == CUDA_SUCCESS &&
         driver.device_bus_id(bus_id, sizeof bus_id, device) == CUDA_SUCCESS)
         JOURNAL_DEFINE(device, bus_id, .ordinal = device, .uuid_high = be64toh(id.half[0]),
-                       .uuid_low = be64toh(id.half[1]));
+                       .uuid_low = be64toh(id.half[1]), .mps = mps);
 }
 
 void driver_forget_after_fork(void)

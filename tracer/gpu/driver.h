@@ -12,6 +12,7 @@
     D(version, "cuDriverGetVersion", true, (int *)) \
     D(device_uuid, "cuDeviceGetUuid_v2", true, (CUuuid *, CUdevice)) \
     D(device_bus_id, "cuDeviceGetPCIBusId", true, (char *, int, CUdevice)) \
+    D(device_attribute, "cuDeviceGetAttribute", false, (int *, int, CUdevice)) \
     D(primary_state, "cuDevicePrimaryCtxGetState", true, (CUdevice, unsigned *, int *)) \
     D(primary_retain, "cuDevicePrimaryCtxRetain", true, (CUcontext *, CUdevice)) \
     D(primary_release, "cuDevicePrimaryCtxRelease_v2", true, (CUdevice)) \
