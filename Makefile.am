@@ -1,6 +1,8 @@
 AM_CPPFLAGS = -I$(srcdir) $(NVIDIA_CPPFLAGS) -include config.h
 AM_CFLAGS = -std=gnu11 -pthread -fPIC $(WARNINGS)
 
+ARFLAGS = cr
+
 check_PROGRAMS =
 TESTS =
 EXTRA_DIST = LICENSE bootstrap docs
@@ -30,6 +32,7 @@ libanalyzers_a_SOURCES = \
 	analyzers/model/identity.h analyzers/model/job.c analyzers/model/job.h \
 	analyzers/model/lateness.c analyzers/model/lateness.h analyzers/model/matching.c \
 	analyzers/model/matching.h analyzers/model/nccl_terms.c analyzers/model/nccl_terms.h \
+	analyzers/model/progress.c analyzers/model/progress.h \
 	analyzers/model/ranks.c analyzers/model/ranks.h analyzers/model/statistics.h \
 	analyzers/model/survey.c analyzers/model/survey.h analyzers/model/templates.c \
 	analyzers/model/templates.h analyzers/read/inputs.c analyzers/read/inputs.h \

@@ -52,7 +52,8 @@ static void *resolve(struct hook *hook, const void *caller)
     if (library)
         real = loader_lookup(library, hook->symbol);
     dlerror();
-    return hook->real = real;
+    hook->real = real;
+    return real;
 }
 
 // clang-format off
@@ -63,7 +64,7 @@ static void *resolve(struct hook *hook, const void *caller)
     { \
         __attribute__((unused)) const bool per_thread = twin; \
         int saved_errno = errno; \
-        int (*real) parameters = name##_row.real ?: resolve(&name##_row, CALLER()); \
+        int (*real) parameters = atomic_load(&name##_row.real) ?: resolve(&name##_row, CALLER()); \
         if (!real) \
             return UNKNOWN_ERROR; \
         before; \
@@ -91,8 +92,9 @@ static struct hook *const hooks[] = {DRIVER_HOOKS(ROW, ROWS) CUPTI_HOOKS(ROW) NU
 // alone.
 static bool is_entry_point(const struct hook *hook, void *address)
 {
-    int (*ask)(const char *, void **, int, cuuint64_t) = get_address_row.real;
-    int (*ask_2)(const char *, void **, int, cuuint64_t, void *) = get_address_2_row.real;
+    int (*ask)(const char *, void **, int, cuuint64_t) = atomic_load(&get_address_row.real);
+    int (*ask_2)(const char *, void **, int, cuuint64_t, void *) =
+        atomic_load(&get_address_2_row.real);
     cuuint64_t flags = hook->per_thread ? CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM
                                         : CU_GET_PROC_ADDRESS_LEGACY_STREAM;
     void *expected = NULL;

@@ -30,6 +30,7 @@ static void (*real_exit)(int);
 
 static struct {
     pthread_mutex_t lock;
+    atomic_bool touched; // from before the lock is first taken
     atomic_bool started;
     bool settings_are_final;
     bool copy_recorded[MAX_COPIES];
@@ -51,7 +52,7 @@ static void pin_trace_directory(void)
 static void forget_after_fork(void)
 {
     copies_unlock_after_fork();
-    if (!use.started)
+    if (!use.touched)
         return;
     memset(&use, 0, sizeof use);
     session_forget_after_fork();
@@ -132,6 +133,7 @@ void lifecycle_use_nccl(const struct nccl_copy *copy, bool reads_settings)
 {
     if (!lifecycle_is_enabled() || (use.started && !reads_settings))
         return;
+    use.touched = true;
     pthread_mutex_lock(&use.lock);
     int version = copy ? copy->version : NCCL_VERSION_UNKNOWN;
     // A static NCCL is first seen at a launch, long after it read its settings.

@@ -12,6 +12,7 @@
 #include "tracer/settings.h"
 
 #define LIBRARY "liblaggard.so"
+#define SALVAGE_SECONDS 20
 
 // As shells have them.
 enum {
@@ -97,6 +98,31 @@ static int end_as_job_did(int status)
     return EXIT_SIGNALLED + WTERMSIG(status);
 }
 
+// In a process of its own, so that a stalled disk cannot hold back the job's exit status.
+static void salvage_in_time(const char *directory, const sigset_t *mask)
+{
+    sigset_t wanted = *mask;
+    sigaddset(&wanted, SIGCHLD);
+    sigprocmask(SIG_SETMASK, &wanted, NULL);
+    pid_t helper = fork();
+    if (helper == 0) {
+        g_autoptr(GPtrArray) problems = g_ptr_array_new_with_free_func(g_free);
+        salvage_spools(directory, problems);
+        cli_print_problems(problems);
+        _exit(0);
+    }
+    sigemptyset(&wanted);
+    sigaddset(&wanted, SIGCHLD);
+    while (helper > 0 && waitpid(helper, NULL, WNOHANG) == 0) {
+        if (sigtimedwait(&wanted, NULL, &(struct timespec){.tv_sec = SALVAGE_SECONDS}) < 0 &&
+            errno == EAGAIN) {
+            kill(helper, SIGKILL);
+            cli_fail("%s is not answering. Run laggard collect on this host later.", directory);
+            return;
+        }
+    }
+}
+
 static int supervise(char **command, const char *directory)
 {
     sigset_t forwarded, original;
@@ -114,11 +140,7 @@ static int supervise(char **command, const char *directory)
         become_job(command, parent, &original, on_child);
     int status = wait_and_forward(job, &forwarded);
 
-    // A stalled disk must not make this process unkillable.
-    sigprocmask(SIG_SETMASK, &original, NULL);
-    g_autoptr(GPtrArray) problems = g_ptr_array_new_with_free_func(g_free);
-    salvage_spools(directory, problems);
-    cli_print_problems(problems);
+    salvage_in_time(directory, &original);
     return end_as_job_did(status);
 }
 

@@ -77,7 +77,8 @@ static bool has_departed(const struct hang *hang, const struct member *member)
 
 static bool waits_elsewhere(const struct rank *rank, const struct op *here)
 {
-    return (rank->stuck && rank->stuck != here) || rank->process->creating_since;
+    return (rank->stuck && rank->stuck != here) || rank->held_since ||
+           rank->process->creating_since;
 }
 
 static void judge_absence(struct hang *hang, const struct party *party, bool is_long)

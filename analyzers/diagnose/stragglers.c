@@ -132,7 +132,7 @@ static void examine_comm(const struct comm *comm, double threshold, GHashTable *
 
 static const char *seconds(double value)
 {
-    return words_duration((int64_t)fmin(value * SECOND, FOREVER));
+    return words_duration((int64_t)fmin(value * SECOND, (double)FOREVER));
 }
 
 // The last of n processes in the rotation trails the mean of the others by n / 2 slices.

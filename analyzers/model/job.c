@@ -135,3 +135,10 @@ int rank_compare(const void *left, const void *right)
     const struct rank *const *a = left, *const *b = right;
     return COMPARE((*a)->number, (*b)->number);
 }
+
+struct party *channel_party(struct channel *channel, const struct op *op)
+{
+    if (channel->source < 0)
+        return &channel->parties[comm_member_index(channel->comm, op->member->record.rank)];
+    return &channel->parties[op->operation == OPERATION_SEND ? 0 : channel->traced - 1];
+}

@@ -83,6 +83,8 @@ struct rank {
     int lane; // among this process's ranks on that device
     int64_t operations;
     const struct op *stuck; // its earliest operation that never completed, or NULL
+    // With no marks: when it entered an operation that a stuck peer cannot have reached, or 0.
+    int64_t held_since;
     // Running totals, from which the time between two collectives is taken apart.
     int64_t communicating;
     uint64_t work_hash;
@@ -154,7 +156,8 @@ struct party {
     GList *last_match; // in the channel's open matches, if `issued` is still open
     int64_t issued;
     int64_t last_entered;
-    struct op *stuck; // the first of its operations that never completed
+    bool last_unobserved; // nothing is known of how its last operation fared on the GPU
+    struct op *stuck;     // the first of its operations that never completed
 };
 
 // A communicator's collectives, or the messages from one of its ranks to another.
@@ -174,6 +177,8 @@ struct match {
     int64_t number;
     GArray *ops;
 };
+
+#define MATCH_OP(match, index) (&g_array_index((match)->ops, struct op, index))
 
 enum numbering {
     NUMBERED_BY_LAUNCHER,
@@ -197,6 +202,7 @@ struct process *process_new(const struct source *source);
 void process_free(struct process *process);
 // Where that rank of the communicator is in `members`, or -1.
 int comm_member_index(const struct comm *comm, int64_t rank);
+struct party *channel_party(struct channel *channel, const struct op *op);
 // Orders an array of pointers to ranks by number.
 int rank_compare(const void *left, const void *right);
 // -1 if it has none.

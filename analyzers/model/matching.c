@@ -4,12 +4,11 @@
 #include "analyzers/model/executions.h"
 #include "analyzers/model/lateness.h"
 #include "analyzers/model/nccl_terms.h"
+#include "analyzers/model/progress.h"
 
 enum {
     FIRST_WINDOW = 64
 };
-
-#define MATCH_OP(match, index) (&g_array_index((match)->ops, struct op, index))
 
 bool matching_agree(const struct op *a, const struct op *b)
 {
@@ -59,50 +58,6 @@ static struct channel *channel_for(struct job *job, const struct op *op)
     return channel;
 }
 
-static struct party *party_of(struct channel *channel, const struct op *op)
-{
-    if (channel->source < 0)
-        return &channel->parties[comm_member_index(channel->comm, op->member->record.rank)];
-    return &channel->parties[op->operation == OPERATION_SEND ? 0 : channel->traced - 1];
-}
-
-static bool anyone_never_issued(const struct channel *channel, const struct match *match)
-{
-    for (int i = 0; (int)match->ops->len < channel->traced && i < channel->traced; i++)
-        if (channel->parties[i].issued < match->number)
-            return true;
-    return false;
-}
-
-static bool never_completed(const struct op *op, bool lacks_a_rank)
-{
-    if (op->state == OP_ENQUEUED)
-        return lacks_a_rank && op->count != 0;
-    // An abort ends the kernel, not the operation.
-    if (op->state == OP_FINISHED)
-        return op->member->gave_up && op->since >= op->member->gave_up &&
-               (lacks_a_rank || !op->end || op->end >= op->member->gave_up);
-    return true;
-}
-
-static void track_progress(struct job *job, struct channel *channel, const struct match *match)
-{
-    bool lacks_a_rank = anyone_never_issued(channel, match);
-    for (unsigned i = 0; i < match->ops->len; i++) {
-        const struct op *op = MATCH_OP(match, i);
-        struct party *party = party_of(channel, op);
-        if (never_completed(op, lacks_a_rank)) {
-            if (!party->stuck)
-                *(party->stuck = g_new(struct op, 1)) = *op;
-        } else if (op->state == OP_FINISHED && !lacks_a_rank) {
-            g_clear_pointer(&party->stuck, g_free);
-            // The first operation also waits out start-up, which says nothing of the job's pace.
-            if (match->number > 1)
-                job->longest_wait = MAX(job->longest_wait, op->end - op->start);
-        }
-    }
-}
-
 static void close_first(struct job *job, struct channel *channel)
 {
     struct match *match = g_queue_pop_head(&channel->open);
@@ -112,7 +67,7 @@ static void close_first(struct job *job, struct channel *channel)
         agreed &= matching_agree(MATCH_OP(match, 0), MATCH_OP(match, i));
         MATCH_OP(match, i)->member->process->unmatched--;
     }
-    track_progress(job, channel, match);
+    progress_observe(job, channel, match);
     if (!agreed && !channel->mismatch)
         channel->mismatch = g_array_ref(match->ops);
     if (!channel->mismatch && operation_synchronises(MATCH_OP(match, 0)->operation) &&
@@ -144,7 +99,7 @@ static struct match *match_for(struct channel *channel, struct party *party, int
 static void deliver(struct job *job, struct op *op)
 {
     struct channel *channel = channel_for(job, op);
-    struct party *party = channel ? party_of(channel, op) : NULL;
+    struct party *party = channel ? channel_party(channel, op) : NULL;
     if (!party || op->number <= party->issued || op->number <= channel->closed)
         return;
     lateness_measure(op);
@@ -155,6 +110,7 @@ static void deliver(struct job *job, struct op *op)
     rank->operations = MIN(rank->operations + (op->number - party->issued), FOREVER);
     party->issued = op->number;
     party->last_entered = op->entered;
+    party->last_unobserved = op->state == OP_ENQUEUED;
     op->member->process->unmatched++;
     bool is_whole = (int)match->ops->len == channel->traced;
     while (is_whole && channel->closed < op->number)
@@ -177,21 +133,6 @@ static bool close_abandoned(struct job *job)
         }
     }
     return closed_any;
-}
-
-static void find_stuck_ranks(struct job *job)
-{
-    EACH (struct channel, channel, job->channels) {
-        for (struct party *party = channel->parties; party < channel->parties + channel->traced;
-             party++) {
-            struct rank *rank = party->member->rank;
-            // The record of its completion may be among those lost.
-            if (party->stuck && party->stuck->since <= rank->process->coverage.last_loss)
-                g_clear_pointer(&party->stuck, g_free);
-            if (party->stuck && (!rank->stuck || party->stuck->entered < rank->stuck->entered))
-                rank->stuck = party->stuck;
-        }
-    }
 }
 
 void matching_run(struct job *job)
@@ -220,6 +161,6 @@ void matching_run(struct job *job)
             window *= 2;
     }
     close_abandoned(job);
-    find_stuck_ranks(job);
+    progress_conclude(job);
     clocks_align(job);
 }

@@ -161,6 +161,15 @@ def test_absence_that_is_not_proven_blames_nobody(lab, doubt):
     assert noted(report, "cannot show for whom")
 
 
+def test_without_marks_a_rank_behind_a_waiting_peer_is_not_blamed(lab):
+    job = Job(4)
+    first, second, third = job.comm([0, 1]), job.comm([1, 2]), job.comm([2, 3])
+    # Rank 0 is absent. Rank 2 waits for rank 1, so it never joins rank 3.
+    for rank, comm, time in [(1, first, 1), (1, second, 1.1), (2, second, 1.1), (3, third, 1.2)]:
+        job.call(rank, comm, "all-reduce", time, number=1, count=256)
+    assert findings(diagnose(lab, job.end(60, how=VANISHED))) == [("never-issued", [0])]
+
+
 def test_receive_that_nobody_sends_to(lab):
     job = Job(3)
     now = job.steps(5)

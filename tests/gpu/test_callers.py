@@ -27,6 +27,12 @@ def test_python_caller(lab, caller, module):
     assert all(rank["operations"] > 0 for rank in report["ranks"])
 
 
+def test_two_copies_of_nccl(lab):
+    given("TEST_OTHER_NCCL")
+    _, _, report = trace_beside_untraced(lab, torchrun(2, "callers.py", "two_copies"))
+    assert operations(report) == {0: 50, 1: 50} and ", " in report["job"]["versions"]["nccl"]
+
+
 @pytest.mark.parametrize("program", ["all_reduce_perf", "sendrecv_perf"])
 @pytest.mark.parametrize("replays", [0, 7])
 def test_nccl_tests(lab, share_gpu, program, replays):

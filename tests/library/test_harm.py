@@ -95,4 +95,5 @@ def test_host_memory_is_bounded_and_flat(lab):
 
     untraced, traced = resident_mib(lab.run), resident_mib(lab.trace)
     own = [with_it - without for with_it, without in zip(traced, untraced, strict=True)]
+    print(f"Laggard's own MiB, after each round: {own}")
     assert max(own) <= 32 and own[2] - own[1] <= 2, own

@@ -74,12 +74,12 @@ static void close_and_reuse(void)
     }
 }
 
-static volatile sig_atomic_t handled_by;
+static _Thread_local volatile sig_atomic_t handled_here;
 
 static void note_handler(int signal_number)
 {
     (void)signal_number;
-    handled_by = gettid();
+    handled_here = true;
 }
 
 // With the signal blocked here, only a thread of Laggard's could take it.
@@ -96,7 +96,7 @@ static void check_signals(void)
     CHECK(signal(SIGUSR1, note_handler) != SIG_ERR && !pthread_sigmask(SIG_BLOCK, &blocked, NULL));
     CHECK(!kill(getpid(), SIGUSR1));
     usleep(100000);
-    CHECK(!pthread_sigmask(SIG_UNBLOCK, &blocked, NULL) && handled_by == gettid());
+    CHECK(!pthread_sigmask(SIG_UNBLOCK, &blocked, NULL) && handled_here);
 }
 
 static void check_errno(void)
@@ -202,7 +202,7 @@ static void take_step(const char *name, char *value)
     STEP("signals", check_signals())
     STEP("errno", check_errno())
     STEP("chdir", CHECK(!mkdir(value, 0700) && !chdir(value)))
-    STEP("setenv", CHECK(!putenv(strdup(value))))
+    STEP("setenv", CHECK(!putenv(value)))
     STEP("getenv", puts(getenv(value) ?: "unset"))
     STEP("status", print_status(value))
     STEP("sleep", usleep(1000 * number(value)))

@@ -7,13 +7,19 @@ from harness import JOB, ON_GPU, SKIPPED, findings, issued, noted, operations, r
 CUPTI = {"LAGGARD_GPU": "cupti"}
 MARKS = {"LAGGARD_GPU": "marks"}
 OFF = {"LAGGARD_GPU": "off"}
+# Several ranks of one process on one GPU, from NCCL 2.30.3.
+ONE_PROCESS = {"NCCL_MULTI_RANK_GPU_ENABLE": 1, "NCCL_NVLS_ENABLE": 0, "NCCL_MAX_CTAS": 8}
 
 
 def run(lab, arguments, env=CUPTI):
     done = lab.trace(JOB, *arguments.split(), env=env)
     if done.returncode == SKIPPED:
         pytest.skip("needs a newer NCCL, or a GPU for each rank")
-    return done, lab.report()
+    report = lab.report()
+    version = [int(part) for part in report["job"]["versions"]["nccl"].split(".")]
+    if "NCCL_MULTI_RANK_GPU_ENABLE" in env and version < [2, 30, 3]:
+        pytest.skip("needs NCCL 2.30.3")
+    return done, report
 
 
 # Pattern, and how many communicators it makes.
@@ -37,7 +43,8 @@ PATTERNS = {
 @pytest.mark.sanitized
 def test_healthy_job_is_counted_exactly_and_left_unchanged(lab, share_gpu, pattern):
     share_gpu()
-    done, report = run(lab, f"--pattern {pattern}")
+    env = CUPTI | (ONE_PROCESS if pattern == "initall" and ON_GPU else {})
+    done, report = run(lab, f"--pattern {pattern}", env)
     assert done.returncode == 0 and "laggard" not in done.stderr, done.stderr
     assert (report["verdict"], findings(report)) == ("healthy", []), report
     assert operations(report) == issued(done.stdout)

@@ -21,7 +21,7 @@ def with_cupy_buffers(all_reduce):
     return values
 
 
-def by_ctypes():
+def by_ctypes(library="libnccl.so.2"):
     class UniqueId(ctypes.Structure):
         _fields_ = [("bytes", ctypes.c_ubyte * 128)]
 
@@ -34,12 +34,21 @@ def by_ctypes():
         at, count = ctypes.c_void_p(buffer.data.ptr), ctypes.c_size_t(buffer.size)
         assert nccl.ncclAllReduce(at, at, count, 7, 0, comm, None) == 0
 
-    nccl = ctypes.CDLL(os.environ.get("TEST_NCCL", "libnccl.so.2"))
-    comm, unique = ctypes.c_void_p(), UniqueId.from_buffer_copy(common.share_id(make_id))
+    nccl = ctypes.CDLL(library)
+    comm, unique = (
+        ctypes.c_void_p(),
+        UniqueId.from_buffer_copy(common.share_id(make_id, library.replace("/", "-"))),
+    )
     assert nccl.ncclCommInitRank(ctypes.byref(comm), common.SIZE, unique, common.RANK) == 0
     values = with_cupy_buffers(all_reduce)
     nccl.ncclCommDestroy(comm)
     return values
+
+
+def by_two_copies():
+    values = by_ctypes()
+    os.environ["NCCL_DEBUG_FILE"] = f"nccl-{common.RANK}.other.log"
+    return values + by_ctypes(os.environ["TEST_OTHER_NCCL"])
 
 
 def by_cupy():

@@ -15,8 +15,8 @@ os.environ["NCCL_DEBUG_SUBSYS"] = "COLL"
 os.environ["NCCL_DEBUG_FILE"] = f"nccl-{RANK}.log"
 
 
-def share_id(make):
-    path = Path(f"unique-id-{os.getppid()}")
+def share_id(make, name=""):
+    path = Path(f"unique-id-{os.getppid()}{name}.id")
     if RANK == 0:
         path.with_suffix(".new").write_bytes(make())
         path.with_suffix(".new").rename(path)
@@ -27,7 +27,8 @@ def share_id(make):
 
 def finish(values, replayed=0):
     """`replayed` is what replays ran beyond the captures, which NCCL logs once."""
-    log = Path(os.environ["NCCL_DEBUG_FILE"]).read_text().splitlines()
+    logs = Path().glob(f"nccl-{RANK}.*log")
+    log = [line for path in logs for line in path.read_text().splitlines()]
     logged = sum("opCount" in line and "sendbuff" in line for line in log)
     checksum = hashlib.sha256(repr(values).encode()).hexdigest()[:16]
     os.write(1, f"rank {RANK} operations {logged + replayed} checksum {checksum}\n".encode())

@@ -111,7 +111,10 @@ int process_run(int index)
     int devices;
     CUDA(cuInit(0));
     CUDA(cuDeviceGetCount(&devices));
-    if (layout != PROCESS_PER_RANK && devices < options.ranks)
+    // Threads that share a device hang, traced or not.
+    bool may_share = layout == PROCESS_PER_RANK ||
+                     (layout == ONE_THREAD && getenv("NCCL_MULTI_RANK_GPU_ENABLE"));
+    if (devices < options.ranks && !may_share)
         quit(EXIT_SKIP, "ranks in one process need a device each");
     for (int id = 0; id < options.ranks; id++)
         ranks[id].id = id;

@@ -107,7 +107,11 @@ void world_init_scalable(struct rank *rank)
 void world_init_all(struct rank *ranks)
 {
     ncclComm_t comms[MAX_RANKS];
-    NCCL(ncclCommInitAll(comms, options.ranks, NULL));
+    int devices[MAX_RANKS], device_count;
+    CUDA(cuDeviceGetCount(&device_count));
+    for (int id = 0; id < options.ranks; id++)
+        devices[id] = id % device_count;
+    NCCL(ncclCommInitAll(comms, options.ranks, devices));
     for (int id = 0; id < options.ranks; id++)
         *new_world(&ranks[id], options.ranks) = comms[id];
 }
