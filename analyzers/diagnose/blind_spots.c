@@ -61,6 +61,11 @@ static bool has_gpu_off(const struct process *process)
     return clock_is(process, GPU_CLOCK_NONE) && !lacks_driver(process);
 }
 
+static bool saw_no_kernel(const struct process *process)
+{
+    return process->gpu_clock.clock != GPU_CLOCK_NONE && !process->has_kernels;
+}
+
 static bool lacks_cupti(const struct process *process)
 {
     return process->gpu_clock.reason == REASON_NO_CUPTI;
@@ -107,6 +112,7 @@ static const struct {
     {lacks_driver, false,
      "no CUDA driver was loaded, so there are no GPU times or progress marks."},
     {has_gpu_off, false, "LAGGARD_GPU=off, so there are no GPU times or progress marks."},
+    {saw_no_kernel, false, "no NCCL kernel was seen, so there are no GPU times."},
     {lacks_cupti, false, "no CUPTI was loaded, so marks stand in for it."},
     {yielded_cupti, false, "CUPTI went to another tool, so marks stand in for it."},
     {has_untimed_marks, false,

@@ -204,6 +204,19 @@ static void blame(struct diagnosis *diagnosis, const struct hang *hang, GPtrArra
     describe_culprit(finding, hang, cause);
 }
 
+// A job that was stopped partway through a long wait is not known to have been healthy.
+static void note_if_cut_short(struct diagnosis *diagnosis, const struct hang *hang)
+{
+    int64_t wait = hang->until - hang->since;
+    if (diagnosis->evidence_is_thin || hang->op->member->process->coverage.running ||
+        wait < stall_threshold(diagnosis->job) / 3)
+        return;
+    diagnosis->evidence_is_thin = true;
+    ADD_LINE(diagnosis->notes,
+             "%s had waited %s in %s when the trace ends: too short to call a hang.",
+             words_ranks(hang->waiters), words_duration(wait), words_op(hang->op));
+}
+
 // With no rank at fault, and none unaccounted for, the ranks hold each other up or the path does.
 static void explain_without_blame(struct diagnosis *diagnosis, GPtrArray *hangs)
 {
@@ -211,8 +224,10 @@ static void explain_without_blame(struct diagnosis *diagnosis, GPtrArray *hangs)
     bool unknown = false;
     g_autoptr(GPtrArray) circular = g_ptr_array_new();
     EACH (struct hang, hang, hangs) {
-        if (hang->until - hang->since < stall_threshold(diagnosis->job))
+        if (hang->until - hang->since < stall_threshold(diagnosis->job)) {
+            note_if_cut_short(diagnosis, hang);
             continue;
+        }
         unknown |= hang->held_by_unknown || hang->explained;
         diagnosis->evidence_is_thin = true;
         if (hang->held_by_waiter)

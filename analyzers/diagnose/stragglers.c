@@ -155,7 +155,11 @@ static void report(struct diagnosis *diagnosis, const struct suspect *suspect)
     struct rank *rank = suspect->member->rank;
     struct ledger_entry worst = worst_collectives(suspect);
     const char *typical = seconds(worst.late_excess / worst.late_count);
-    if (worst.late_excess / worst.late_count < lateness_from_taking_turns(diagnosis->job, rank)) {
+    bool host = 2 * sum->host_excess > sum->late_excess;
+    // A host's waits for its GPU are left out, so turns reach it only through an odd blocking call.
+    double from_turns =
+        fmin(lateness_from_taking_turns(diagnosis->job, rank), host ? TIME_SLICE : INFINITY);
+    if (worst.late_excess / worst.late_count < from_turns) {
         ADD_LINE(diagnosis->notes, "%s is %s late, which taking turns on a shared GPU explains.",
                  words_rank(rank), typical);
         return;
@@ -168,7 +172,6 @@ static void report(struct diagnosis *diagnosis, const struct suspect *suspect)
         return;
     }
     bool from_host_times = suspect->member->ledger->from_host_times;
-    bool host = 2 * sum->host_excess > sum->late_excess;
     struct finding *finding =
         diagnosis_add(diagnosis, host ? CAUSE_LATE_HOST : CAUSE_SLOW_GPU,
                       from_host_times ? POSSIBLE : LIKELY, 0, "%s keeps its peers waiting: its %s.",

@@ -92,6 +92,7 @@ static void index_kernel(struct executions *executions, struct batch *batch, uns
     const struct kernel *kernel = BATCH_KERNEL(batch, index);
     g_hash_table_insert(executions->kernel_homes, kernel_key(kernel->launch.id, kernel->run),
                         batch);
+    executions->process->has_kernels = true; // even one that the driver could not name
     executions->process->kernels++;
     executions->process->unexplained_kernels += kernel->launch.batch == 0;
 }

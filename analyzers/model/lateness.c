@@ -27,8 +27,9 @@ static uint64_t power(uint64_t base, uint64_t exponent)
 // Host times stand in only where a process has no GPU times at all.
 static bool times_of(const struct op *op, int64_t *start, int64_t *end)
 {
-    const struct record_gpu_clock *clock = &op->member->process->gpu_clock;
-    bool on_host = !op->end && clock->clock < GPU_CLOCK_MARKS;
+    const struct process *process = op->member->process;
+    bool on_host =
+        !op->end && (process->gpu_clock.clock < GPU_CLOCK_MARKS || !process->has_kernels);
     *start = on_host ? op->entered : op->start;
     *end = on_host ? op->returned : op->end;
     return *start && *end >= *start;

@@ -111,10 +111,14 @@ def test_clocks_are_aligned_whatever_their_offset_and_drift(lab):
     assert offsets == pytest.approx([0, 3600, -7.5, 2], abs=1e-4)
 
 
-@pytest.mark.parametrize(("wait", "expected"), [(0.5, []), (600, [("never-issued", [2])])])
-def test_absence_needs_a_long_wait(lab, wait, expected):
+@pytest.mark.parametrize(
+    ("wait", "verdict", "expected"),
+    [(0.2, "healthy", []), (1.5, "inconclusive", []), (600, "failed", [("never-issued", [2])])],
+)
+def test_absence_needs_a_long_wait(lab, wait, verdict, expected):
     job, now = hung_at_last()
-    assert findings(diagnose(lab, job.end(now + wait, how=VANISHED))) == expected
+    report = diagnose(lab, job.end(now + wait, how=VANISHED))
+    assert (report["verdict"], findings(report)) == (verdict, expected)
 
 
 def test_wait_that_the_job_has_survived_before_is_no_hang(lab):

@@ -1,7 +1,7 @@
 """Which clock times the kernels, and how Laggard makes way for another profiler."""
 
 import pytest
-from harness import JOB, PROGRAMS, noted
+from harness import JOB, PROGRAMS, findings, noted
 
 HABITS = PROGRAMS / "habits"
 JOB_HAS_CUPTI = {"LD_PRELOAD": "libcupti.so.13"}
@@ -83,3 +83,10 @@ def test_timing_goes_on_after_a_device_reset(lab):
     work = ["start", "launch=5", "capture=1", "replay=1", "sync", "destroy"]
     assert lab.trace(HABITS, *work, "reset", *work).returncode == 0
     assert timed(lab.report()) == (0, 12)
+
+
+@pytest.mark.parametrize(("fault", "expected"), [("none", []), ("slow-host", [("late-host", [2])])])
+def test_host_times_stand_in_where_no_kernel_is_seen(lab, fault, expected):
+    lab.trace(JOB, "--steps", 80, "--fault", fault, env={"STANDIN_NO_DRIVER": 1})
+    report = lab.report()
+    assert findings(report) == expected and noted(report, "no NCCL kernel was seen")

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <endian.h>
+#include <fnmatch.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -59,7 +60,7 @@ void driver_record_versions(void)
     struct loaded_object object;
     char path[PATH_MAX];
     if (loader_find_object((void *)driver.version, &object) && realpath(object.path, path) &&
-        strncmp(basename(path), DRIVER_FILE, strlen(DRIVER_FILE)) == 0)
+        fnmatch(DRIVER_FILE "*.*", basename(path), 0) == 0)
         journal_fact(FACT_VERSION, SOURCE_LAGGARD, "driver=%s",
                      basename(path) + strlen(DRIVER_FILE));
 

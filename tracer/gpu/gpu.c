@@ -38,6 +38,21 @@ static struct {
     for (struct gpu_context *context = gpu.contexts; context < gpu.contexts + MAX_CONTEXTS;        \
          context++)
 
+// Re-entrant, since CUPTI or the driver may release a context from inside a call made under it.
+static THREAD_LOCAL unsigned polling_depth;
+
+static void lock_polling(void)
+{
+    if (polling_depth++ == 0)
+        pthread_mutex_lock(&gpu.polling);
+}
+
+static void unlock_polling(void)
+{
+    if (--polling_depth == 0)
+        pthread_mutex_unlock(&gpu.polling);
+}
+
 // Relaxed mode lets this thread call the driver without invalidating anybody's capture.
 static CUstreamCaptureMode swap_capture_mode(CUstreamCaptureMode mode)
 {
@@ -63,13 +78,13 @@ static void poller_main(void)
     int64_t flushed = clock_nanos();
     for (bool more = true; more;) {
         more = background_sleep(&gpu.poller, POLL_INTERVAL);
-        pthread_mutex_lock(&gpu.polling);
+        lock_polling();
         poll_contexts();
         if (clock_nanos() - flushed >= FLUSH_INTERVAL) {
             cupti_clock_flush();
             flushed = clock_nanos();
         }
-        pthread_mutex_unlock(&gpu.polling);
+        unlock_polling();
     }
     cupti_clock_stop();
 }
@@ -228,8 +243,8 @@ void gpu_release_capture(uint32_t capture)
 
 void gpu_pause(void)
 {
-    pthread_mutex_lock(&gpu.polling);
-    if (!gpu.poller.running)
+    lock_polling();
+    if (polling_depth > 1 || !gpu.poller.running)
         return;
     CUstreamCaptureMode mode = swap_capture_mode(CU_STREAM_CAPTURE_MODE_RELAXED);
     poll_contexts();
@@ -248,5 +263,5 @@ void gpu_resume(CUcontext destroyed, CUdevice device)
             context->handle = NULL;
         }
     }
-    pthread_mutex_unlock(&gpu.polling);
+    unlock_polling();
 }
