@@ -1,11 +1,11 @@
 // Does a rank keep its peers waiting? It must cost real time, and far more regularly than chance.
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "analyzers/diagnose/diagnosis.h"
 #include "analyzers/diagnose/words.h"
 #include "analyzers/model/lateness.h"
+#include "analyzers/model/statistics.h"
 
 #define SMALLEST_SHARE 0.05    // of the elapsed time
 #define SMALLEST_LATENESS 5e-6 // seconds; below this, launch jitter is as large
@@ -78,11 +78,6 @@ static bool is_late_in_many_steps(const struct suspect *suspect, const struct le
            worst->late_peers_own >= LEAST_SHARE_OF_STEPS * suspect->sum.peers_own;
 }
 
-static int ascending(const void *left, const void *right)
-{
-    return COMPARE(*(const double *)left, *(const double *)right);
-}
-
 static struct ledger_entry typical_of(const struct suspect *suspects, unsigned count)
 {
     g_autofree double *sums = g_new(double, count);
@@ -91,10 +86,8 @@ static struct ledger_entry typical_of(const struct suspect *suspects, unsigned c
         sums[i] = suspects[i].sum.excess;
         squares[i] = suspects[i].sum.excess_squared;
     }
-    qsort(sums, count, sizeof *sums, ascending);
-    qsort(squares, count, sizeof *squares, ascending);
-    return (struct ledger_entry){.excess = sums[(count - 1) / 2],
-                                 .excess_squared = squares[(count - 1) / 2]};
+    return (struct ledger_entry){.excess = median_of_reals(sums, count),
+                                 .excess_squared = median_of_reals(squares, count)};
 }
 
 static void keep_if_worst(GHashTable *worst, const struct suspect *suspect)
@@ -138,11 +131,10 @@ static const char *seconds(double value)
 // The last of n processes in the rotation trails the mean of the others by n / 2 slices.
 static double lateness_from_taking_turns(const struct job *job, const struct rank *rank)
 {
-    const struct device *own = g_hash_table_lookup(rank->process->devices, KEY(rank->device));
+    const struct device *own = rank_device(rank);
     int sharers = 1;
     EACH (struct rank, other, job->ranks) {
-        const struct device *device =
-            g_hash_table_lookup(other->process->devices, KEY(other->device));
+        const struct device *device = rank_device(other);
         sharers += own && !own->mps && device && other->process != rank->process &&
                    strcmp(device->uuid, own->uuid) == 0;
     }

@@ -29,7 +29,7 @@ const char *words_rank(const struct rank *rank)
 {
     GString *phrase = g_string_new("");
     g_string_printf(phrase, "rank %d (%s", rank->number, rank->process->host);
-    if (g_hash_table_contains(rank->process->devices, KEY(rank->device)))
+    if (rank_device(rank))
         g_string_append_printf(phrase, ", GPU %" PRId64, rank->device);
     return keep(g_string_append_c(phrase, ')'));
 }

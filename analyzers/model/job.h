@@ -208,6 +208,12 @@ int rank_compare(const void *left, const void *right);
 // -1 if it has none.
 int64_t process_launcher_rank(const struct process *process);
 
+// NULL if the trace does not describe it.
+static inline const struct device *rank_device(const struct rank *rank)
+{
+    return g_hash_table_lookup(rank->process->devices, KEY(rank->device));
+}
+
 static inline int64_t job_time(const struct process *process, int64_t time)
 {
     return time + process->clock_offset;

@@ -47,7 +47,7 @@ static const char *state_of(const struct process *process)
 static json_t *rank_json(const struct rank *rank)
 {
     const struct process *process = rank->process;
-    const struct device *device = g_hash_table_lookup(process->devices, KEY(rank->device));
+    const struct device *device = rank_device(rank);
     json_t *gpu = device ? json_pack("{sI ss ss}", "index", (json_int_t)rank->device, "uuid",
                                      device->uuid, "bus_id", device->bus_id)
                          : NULL;
