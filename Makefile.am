@@ -22,10 +22,10 @@ libformat_a_SOURCES = \
 ANALYZER_LINK = libanalyzers.a libformat.a $(ANALYZER_LIBS) -lm
 libanalyzers_a_CFLAGS = $(AM_CFLAGS) $(ANALYZER_CFLAGS)
 libanalyzers_a_SOURCES = \
-	analyzers/diagnose/blind_spots.c analyzers/diagnose/causes.h analyzers/diagnose/deaths.c \
-	analyzers/diagnose/diagnosis.c analyzers/diagnose/diagnosis.h analyzers/diagnose/errors.c \
-	analyzers/diagnose/hangs.c analyzers/diagnose/mismatches.c analyzers/diagnose/stragglers.c \
-	analyzers/diagnose/waiting.h analyzers/diagnose/words.c analyzers/diagnose/words.h \
+	analyzers/diagnose/blind_spots.c analyzers/diagnose/causes.h \
+	analyzers/diagnose/diagnosis.c analyzers/diagnose/diagnosis.h \
+	analyzers/diagnose/stragglers.c \
+	analyzers/diagnose/words.c analyzers/diagnose/words.h \
 	analyzers/model/batch.c analyzers/model/batch.h analyzers/model/clocks.c \
 	analyzers/model/clocks.h analyzers/model/executions.c analyzers/model/executions.h \
 	analyzers/model/grouping.c analyzers/model/grouping.h analyzers/model/identity.c \
@@ -64,13 +64,13 @@ liblaggard_so_SOURCES = \
 	interpose/creation.c interpose/creation.h interpose/dlsym.c interpose/environment.h \
 	interpose/export.h interpose/hook_table.h interpose/hooks.c interpose/hooks.h \
 	interpose/launches.c interpose/launches.h interpose/lifecycle.c interpose/lifecycle.h \
-	interpose/nccl_conf.c interpose/nccl_conf.h interpose/nccl_table.h \
-	interpose/policy.c interpose/policy.h interpose/wrappers.c interpose/wrappers.h \
+	interpose/nccl_table.h \
+	interpose/wrappers.c interpose/wrappers.h \
 	tracer/background.c tracer/background.h tracer/clock.c tracer/clock.h \
 	tracer/drain.c tracer/drain.h tracer/journal.c tracer/journal.h \
 	tracer/loader.c tracer/loader.h tracer/retention.c tracer/retention.h \
 	tracer/segments.c tracer/segments.h tracer/session.c tracer/session.h \
-	tracer/sites.c tracer/sites.h tracer/small_file.h tracer/spool.c tracer/spool.h \
+	tracer/small_file.h tracer/spool.c tracer/spool.h \
 	tracer/spool_leftovers.c tracer/spool_leftovers.h tracer/warn.c tracer/warn.h \
 	tracer/writer.c tracer/writer.h \
 	tracer/gpu/clock_fit.h tracer/gpu/cupti_clock.c tracer/gpu/cupti_clock.h \
@@ -79,3 +79,10 @@ liblaggard_so_SOURCES = \
 endif
 
 include tests/local.mk
+include parts/failures.mk
+include parts/hazards.mk
+include parts/incidents.mk
+include parts/policy.mk
+include parts/recorder.mk
+include parts/stacks.mk
+include parts/watch.mk

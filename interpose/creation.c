@@ -108,8 +108,9 @@ int64_t creation_begin(const struct comm_request *request, struct comm *parent,
             lineage.device = request->list ? request->list[i] : i;
         }
         comm->copy = copy;
-        comm->lineage = lineage;
         comm->nonblocking = may_be_nonblocking(request, parent);
+        lineage.nonblocking = comm->nonblocking;
+        comm->lineage = lineage;
         comm->destination = request->destination + i;
         comm->batch = batch;
         define(comm);

@@ -19,7 +19,7 @@ STANDIN = BUILD / "tests/standin"
 JOB = BUILD / "tests/scenarios/job/job"
 PROGRAMS = BUILD / "tests/programs"
 FIXTURES = SOURCE / "tests/fixtures"
-EXIT_CODES = {"healthy": 0, "slow": 1, "failed": 1, "inconclusive": 3}
+EXIT_CODES = {"healthy": 0, "slow": 1, "hazard": 1, "failed": 1, "inconclusive": 3}
 SKIPPED = 77
 
 

@@ -9,6 +9,8 @@
     S(DIR, "./laggard-traces", NULL, "Where traces are written.") \
     S(DISABLE, "0", "0|1", "1 only forwards calls: no policy and no trace.") \
     S(TRACE, "1", "0|1", "0 applies the policy and records nothing.") \
+    S(POLICY, "", NULL, "A policy file, which is read after the site's and the user's.") \
+    S(STACKS, "1", "0|1", "0 takes no Python lines or thread stacks, and catches no signal.") \
     S(GPU, "auto", "auto|cupti|marks|off", "How kernels are timed.") \
     S(SPOOL, "", NULL, "A tmpfs folder for the journal. Unset: $XDG_RUNTIME_DIR, else /dev/shm.") \
     S(DISK_MIB, "128", NULL, "Disk that a process may use. Its oldest segments make room.") \

@@ -4,8 +4,8 @@
 
 #include "analyzers/cli/cli.h"
 #include "analyzers/model/grouping.h"
-#include "analyzers/model/matching.h"
 #include "analyzers/model/ranks.h"
+#include "analyzers/model/reading.h"
 #include "analyzers/read/inputs.h"
 #include "tracer/settings.h"
 
@@ -68,7 +68,7 @@ int command_report(const struct command *command, char ***arguments)
 
     struct job *job = jobs->pdata[chosen];
     ranks_build(job);
-    matching_run(job);
+    reading_run(job);
     struct diagnosis *diagnosis = diagnosis_make(job);
     EACH (char, problem, problems)
         g_ptr_array_add(diagnosis->notes, g_strdup(problem));

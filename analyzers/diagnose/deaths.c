@@ -2,7 +2,7 @@
 // count.
 #include <inttypes.h>
 
-#include "analyzers/diagnose/diagnosis.h"
+#include "analyzers/diagnose/failures.h"
 #include "analyzers/diagnose/waiting.h"
 #include "analyzers/diagnose/words.h"
 

@@ -7,7 +7,12 @@ const struct cause_row cause_rows[CAUSE_COUNT] = {CAUSE_TABLE(CAUSE_ROW)};
 
 const char *verdict_name(enum verdict verdict)
 {
-    return (const char *[]){"healthy", "slow", "failed", "inconclusive"}[verdict];
+    return (const char *[]){"healthy", "slow", "hazard", "failed", "inconclusive"}[verdict];
+}
+
+const char *fault_name(enum fault fault)
+{
+    return (const char *[]){NULL, "application", "nccl", "undetermined"}[fault];
 }
 
 const char *confidence_name(enum confidence confidence)
@@ -19,6 +24,8 @@ static void free_finding(struct finding *finding)
 {
     g_ptr_array_unref(finding->culprits);
     g_ptr_array_unref(finding->evidence);
+    g_ptr_array_unref(finding->victims);
+    g_free(finding->action);
     g_free(finding->summary);
     g_free(finding);
 }
@@ -29,12 +36,14 @@ struct finding *diagnosis_add(struct diagnosis *diagnosis, enum cause cause,
     va_list arguments;
     va_start(arguments, summary);
     struct finding *finding = g_new(struct finding, 1);
-    *finding = (struct finding){cause,
-                                confidence,
-                                time,
-                                g_ptr_array_new(),
-                                g_strdup_vprintf(summary, arguments),
-                                g_ptr_array_new_with_free_func(g_free)};
+    *finding = (struct finding){.cause = cause,
+                                .confidence = confidence,
+                                .time = time,
+                                .culprits = g_ptr_array_new(),
+                                .summary = g_strdup_vprintf(summary, arguments),
+                                .evidence = g_ptr_array_new_with_free_func(g_free),
+                                .victims = g_ptr_array_new(),
+                                .action = g_strdup(cause_rows[cause].action)};
     va_end(arguments);
     *finding->summary = g_ascii_toupper(*finding->summary);
     g_ptr_array_add(diagnosis->findings, finding);
@@ -49,10 +58,12 @@ bool diagnosis_blames(const struct diagnosis *diagnosis, const struct rank *rank
     return false;
 }
 
-static int earliest_first(const void *left, const void *right)
+// Puts the findings that explain a failure before it, in the order in which they were made.
+static void lead_with_explanations(GPtrArray *findings)
 {
-    const struct finding *const *a = left, *const *b = right;
-    return COMPARE((*a)->time, (*b)->time);
+    for (unsigned i = 0, leading = 0; i < findings->len; i++)
+        if (((struct finding *)findings->pdata[i])->explains_failure)
+            g_ptr_array_insert(findings, leading++, g_ptr_array_steal_index(findings, i));
 }
 
 struct diagnosis *diagnosis_make(const struct job *job)
@@ -61,21 +72,22 @@ struct diagnosis *diagnosis_make(const struct job *job)
     diagnosis->job = job;
     diagnosis->findings = g_ptr_array_new_with_free_func((GDestroyNotify)free_finding);
     diagnosis->notes = g_ptr_array_new_with_free_func(g_free);
+    diagnosis->conditions = g_hash_table_new(NULL, NULL);
 
-    // Each of these leaves alone what those before it have explained.
-    diagnose_mismatches(diagnosis);
-    diagnose_deaths(diagnosis);
-    diagnose_hangs(diagnosis);
-    diagnose_errors(diagnosis);
-    g_ptr_array_sort(diagnosis->findings, earliest_first);
-    bool failed = diagnosis->findings->len > 0;
+    diagnose_failures(diagnosis);
+    unsigned failures = diagnosis->findings->len;
+    diagnose_stacks(diagnosis);
+    diagnose_configuration(diagnosis);
+    unsigned hazards = diagnosis->findings->len - failures;
     diagnose_stragglers(diagnosis);
+    lead_with_explanations(diagnosis->findings);
     diagnose_blind_spots(diagnosis);
 
     words_release();
     EACH (char, note, diagnosis->notes)
         *note = g_ascii_toupper(*note);
-    diagnosis->verdict = failed                         ? VERDICT_FAILED
+    diagnosis->verdict = failures                       ? VERDICT_FAILED
+                         : hazards                      ? VERDICT_HAZARD
                          : diagnosis->findings->len > 0 ? VERDICT_SLOW
                          : diagnosis->evidence_is_thin  ? VERDICT_INCONCLUSIVE
                                                         : VERDICT_HEALTHY;
@@ -86,5 +98,6 @@ void diagnosis_free(struct diagnosis *diagnosis)
 {
     g_ptr_array_unref(diagnosis->findings);
     g_ptr_array_unref(diagnosis->notes);
+    g_hash_table_unref(diagnosis->conditions);
     g_free(diagnosis);
 }

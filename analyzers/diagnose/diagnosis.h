@@ -13,8 +13,17 @@ enum confidence {
 enum verdict {
     VERDICT_HEALTHY,
     VERDICT_SLOW,
+    VERDICT_HAZARD,
     VERDICT_FAILED,
     VERDICT_INCONCLUSIVE,
+};
+
+// Whose code a hazard lies in.
+enum fault {
+    FAULT_NOT_ASKED,
+    FAULT_APPLICATION,
+    FAULT_NCCL,
+    FAULT_UNDETERMINED,
 };
 
 struct finding {
@@ -24,6 +33,10 @@ struct finding {
     GPtrArray *culprits; // of struct rank
     char *summary;
     GPtrArray *evidence;
+    GPtrArray *victims; // of struct rank
+    char *action;       // the cause's, unless a diagnosis knows better
+    enum fault fault;
+    bool explains_failure; // a hazard or setting that the job's failure follows from
 };
 
 struct diagnosis {
@@ -31,14 +44,16 @@ struct diagnosis {
     enum verdict verdict;
     GPtrArray *findings;
     GPtrArray *notes;
-    double slowdown; // 0 if unknown
+    GHashTable *conditions; // struct rank to a constant word for what it was last doing
+    double slowdown;        // 0 if unknown
     bool evidence_is_thin;
 };
 
-// `job` has been through ranks_build and matching_run.
+// `job` has been through ranks_build and reading_run.
 struct diagnosis *diagnosis_make(const struct job *job);
 void diagnosis_free(struct diagnosis *diagnosis);
 const char *verdict_name(enum verdict verdict);
+const char *fault_name(enum fault fault);
 const char *confidence_name(enum confidence confidence);
 
 // For the files that each answer one question.
@@ -48,9 +63,8 @@ struct finding *diagnosis_add(struct diagnosis *diagnosis, enum cause cause,
 bool diagnosis_blames(const struct diagnosis *diagnosis, const struct rank *rank);
 #define ADD_LINE(lines, ...) g_ptr_array_add(lines, g_strdup_printf(__VA_ARGS__))
 
-void diagnose_mismatches(struct diagnosis *diagnosis);
-void diagnose_deaths(struct diagnosis *diagnosis);
-void diagnose_hangs(struct diagnosis *diagnosis);
-void diagnose_errors(struct diagnosis *diagnosis);
+void diagnose_failures(struct diagnosis *diagnosis);
+void diagnose_stacks(struct diagnosis *diagnosis);
+void diagnose_configuration(struct diagnosis *diagnosis);
 void diagnose_stragglers(struct diagnosis *diagnosis);
 void diagnose_blind_spots(struct diagnosis *diagnosis);

@@ -1,7 +1,7 @@
 // Did NCCL or the driver report an error that nothing else explains?
 #include <inttypes.h>
 
-#include "analyzers/diagnose/diagnosis.h"
+#include "analyzers/diagnose/failures.h"
 #include "analyzers/diagnose/waiting.h"
 #include "analyzers/diagnose/words.h"
 

@@ -1,7 +1,7 @@
 // Who holds up an operation that never completed? A rank that is itself waiting is a victim.
 #include <inttypes.h>
 
-#include "analyzers/diagnose/diagnosis.h"
+#include "analyzers/diagnose/failures.h"
 #include "analyzers/diagnose/waiting.h"
 #include "analyzers/diagnose/words.h"
 

@@ -1,5 +1,5 @@
 // Did ranks disagree on an operation?
-#include "analyzers/diagnose/diagnosis.h"
+#include "analyzers/diagnose/failures.h"
 #include "analyzers/diagnose/words.h"
 #include "analyzers/model/matching.h"
 #include "analyzers/model/nccl_terms.h"

@@ -1,18 +1,16 @@
 #include "analyzers/diagnose/words.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "analyzers/model/nccl_terms.h"
 
 enum {
-    MAX_RANGES = 12,
-    FRAMES_SHOWN = 3,
+    MAX_RANGES = 12
 };
 
 static GPtrArray *phrases;
 
-static const char *keep(GString *phrase)
+const char *words_keep(GString *phrase)
 {
     phrases = phrases ?: g_ptr_array_new_with_free_func(g_free);
     char *text = g_string_free(phrase, false);
@@ -31,7 +29,7 @@ const char *words_rank(const struct rank *rank)
     g_string_printf(phrase, "rank %d (%s", rank->number, rank->process->host);
     if (rank_device(rank))
         g_string_append_printf(phrase, ", GPU %" PRId64, rank->device);
-    return keep(g_string_append_c(phrase, ')'));
+    return words_keep(g_string_append_c(phrase, ')'));
 }
 
 const char *words_ranks(GPtrArray *ranks)
@@ -53,7 +51,7 @@ const char *words_ranks(GPtrArray *ranks)
         if (last > first)
             g_string_append_printf(phrase, "-%d", all[last]->number);
     }
-    return keep(phrase);
+    return words_keep(phrase);
 }
 
 const char *words_who(GPtrArray *ranks)
@@ -77,7 +75,7 @@ const char *words_op(const struct op *op)
         g_string_append_printf(phrase,
                                " (graph %" PRId64 ", replay %" PRId64 ", operation %" PRId64 ")",
                                op->graph, op->replay, op->position);
-    return keep(phrase);
+    return words_keep(phrase);
 }
 
 const char *words_arguments(const struct op *op)
@@ -89,34 +87,7 @@ const char *words_arguments(const struct op *op)
         g_string_append_printf(phrase, ", %s", reduction_name(op->reduction));
     if (operation_has_root(op->operation))
         g_string_append_printf(phrase, ", root %d", op->peer);
-    return keep(phrase);
-}
-
-static void append_address(GString *phrase, const struct process *process, uint64_t address)
-{
-    EACH (struct module, module, process->modules) {
-        if (address >= (uint64_t)module->place.start && address < (uint64_t)module->place.end) {
-            g_string_append_printf(phrase, "%s+", basename(module->path));
-            address -= module->place.base;
-            break;
-        }
-    }
-    g_string_append_printf(phrase, "0x%" PRIx64, address);
-}
-
-const char *words_site(const struct op *op)
-{
-    const struct process *process = op->member->process;
-    GString *phrase = g_string_new("");
-    append_address(phrase, process, op->caller);
-    // The stack's first frame is the caller, which is known for every call.
-    const char *stack = g_hash_table_lookup(process->sites, KEY(op->site)) ?: "";
-    unsigned shown = 1;
-    for (; shown < FRAMES_SHOWN && (stack = strchr(stack, ' ')); shown++) {
-        g_string_append(phrase, " < ");
-        append_address(phrase, process, g_ascii_strtoull(++stack, NULL, 16));
-    }
-    return keep(g_string_append(phrase, shown > 1 && op->site_inferred ? " (stack inferred)" : ""));
+    return words_keep(phrase);
 }
 
 const char *words_duration(int64_t nanos)
@@ -131,5 +102,5 @@ const char *words_duration(int64_t nanos)
         g_string_printf(phrase, "%.*f ms", seconds < 0.01 ? 1 : 0, seconds * 1e3);
     else
         g_string_printf(phrase, "%.0f us", seconds * 1e6);
-    return keep(phrase);
+    return words_keep(phrase);
 }

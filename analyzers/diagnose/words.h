@@ -1,8 +1,11 @@
 // Phrases that findings share. Each lasts until words_release.
 #pragma once
 
+#include "analyzers/diagnose/site_words.h"
 #include "analyzers/model/job.h"
 
+// Takes the string over, and returns its text.
+const char *words_keep(GString *phrase);
 // "rank 5 (node2, GPU 1)"
 const char *words_rank(const struct rank *rank);
 // "rank 5" or "ranks 0-3, 7". Sorts the array of struct rank, and drops repeats.
@@ -13,7 +16,5 @@ const char *words_who(GPtrArray *ranks);
 const char *words_op(const struct op *op);
 // "all-reduce of 256 float32, sum"
 const char *words_arguments(const struct op *op);
-// "train+0x11a9 < train+0x1380"
-const char *words_site(const struct op *op);
 const char *words_duration(int64_t nanos);
 void words_release(void);

@@ -1,5 +1,6 @@
 #include "analyzers/model/executions.h"
 
+#include "analyzers/model/aspects.h"
 #include "analyzers/model/templates.h"
 #include "tracer/format/hash.h"
 
@@ -131,6 +132,7 @@ static void add_operation(struct executions *executions, const struct record_cal
     batch->open = true;
     batch_add_call(batch, call, member, operation);
     BATCH_OP(batch, batch->ops->len - 1)->waited = executions->waited;
+    aspects_describe(BATCH_OP(batch, batch->ops->len - 1));
 }
 
 static void on_call(struct executions *executions, const struct record_call *call)
@@ -234,8 +236,10 @@ static void on_replay(struct executions *executions, const struct record_replay 
     thread_of(executions, replay->id)->replay = replay->id;
     EACH (struct batch, batch, batches) {
         batch->open = true;
-        for (unsigned i = 0; i < batch->ops->len; i++)
+        for (unsigned i = 0; i < batch->ops->len; i++) {
             BATCH_OP(batch, i)->waited = executions->waited;
+            aspects_describe(BATCH_OP(batch, i));
+        }
         for (unsigned i = 0; i < batch->kernels->len; i++)
             index_kernel(executions, batch, i);
         g_queue_push_tail(&executions->unsettled, batch);
@@ -361,6 +365,9 @@ static struct batch *next_batch(struct executions *executions)
     while (!executions->at_end && unsettled->length < MAX_UNSETTLED &&
            !(unsettled->head && is_settled(executions, unsettled->head->data))) {
         const struct record *record = source_next(executions->reader);
+        if (!record && executions->reader->caught_up)
+            return NULL;
+        aspects_observe(executions->process, executions->reader, record);
         if (record)
             on_record(executions, record);
         else
@@ -381,6 +388,11 @@ static struct batch *next_batch(struct executions *executions)
     }
     batch_resolve(batch);
     return batch;
+}
+
+struct source_reader *executions_reader(const struct executions *executions)
+{
+    return executions->reader;
 }
 
 bool executions_next(struct executions *executions, struct op *op)

@@ -7,6 +7,8 @@
 struct executions;
 
 struct executions *executions_open(struct process *process);
-// False at the end, when the process's totals and coverage are final.
+struct source_reader *executions_reader(const struct executions *executions);
+// False while the reader has caught up with a running process; and at the end, when the process's
+// totals and coverage are final.
 bool executions_next(struct executions *executions, struct op *op);
 void executions_close(struct executions *executions);

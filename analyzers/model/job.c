@@ -1,5 +1,6 @@
 #include "analyzers/model/job.h"
 
+#include "analyzers/model/aspects.h"
 #include "tracer/format/launcher.h"
 
 static void free_function(struct function *function)
@@ -12,12 +13,6 @@ static void free_device(struct device *device)
 {
     g_free(device->bus_id);
     g_free(device);
-}
-
-static void free_module(struct module *module)
-{
-    g_free(module->path);
-    g_free(module);
 }
 
 static void free_member(struct member *member)
@@ -59,26 +54,24 @@ struct process *process_new(const struct source *source)
         process->facts[kind] = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     process->functions = table_by_number(free_function);
     process->devices = table_by_number(free_device);
-    process->sites = table_by_number(g_free);
     process->grow_ids = table_by_number(g_free);
     process->member_ids = table_by_number(NULL);
-    process->modules = g_ptr_array_new_with_free_func((GDestroyNotify)free_module);
     process->members = g_ptr_array_new_with_free_func((GDestroyNotify)free_member);
     process->ranks = g_ptr_array_new_with_free_func(g_free);
+    aspects_open(process);
     return process;
 }
 
 void process_free(struct process *process)
 {
+    aspects_close(process);
     g_free(process->host);
     for (unsigned kind = 0; kind < G_N_ELEMENTS(process->facts); kind++)
         g_hash_table_unref(process->facts[kind]);
     g_hash_table_unref(process->functions);
     g_hash_table_unref(process->devices);
-    g_hash_table_unref(process->sites);
     g_hash_table_unref(process->grow_ids);
     g_hash_table_unref(process->member_ids);
-    g_ptr_array_unref(process->modules);
     g_ptr_array_unref(process->members);
     g_ptr_array_unref(process->ranks);
     g_free(process);

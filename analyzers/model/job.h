@@ -33,11 +33,6 @@ struct device {
     bool mps;
 };
 
-struct module {
-    struct record_module place;
-    char *path;
-};
-
 struct error {
     int64_t time; // 0 if there was none
     int64_t result;
@@ -52,15 +47,17 @@ struct process {
     int64_t started;
     bool spooled;
     bool has_kernels;
-    GHashTable *facts[FACT_SETTING + 1]; // name to value
-    GHashTable *functions;               // by id
-    GHashTable *devices;                 // by ordinal
-    GHashTable *sites;                   // id to the text of the stack
-    GPtrArray *modules;
-    GHashTable *grow_ids;   // key to struct record_grow_id
-    GPtrArray *members;     // oldest first
-    GHashTable *member_ids; // by local id
+    GHashTable *facts[FACT_KIND_COUNT]; // name to value
+    GHashTable *functions;              // by id
+    GHashTable *devices;                // by ordinal
+    GHashTable *grow_ids;               // key to struct record_grow_id
+    GPtrArray *members;                 // oldest first
+    GHashTable *member_ids;             // by local id
     GPtrArray *ranks;
+    struct configuration *configuration;
+    struct code *code;
+    struct buffers *buffers;
+    struct payloads *payloads;
     struct record_gpu_clock gpu_clock;
     struct record_end end; // how is 0 with no end on record
 
@@ -140,9 +137,11 @@ struct op {
     int64_t count;
     int32_t datatype, reduction, peer;
     bool site_inferred;
-    bool has_own_kernel; // first in its kernel, which serves no other communicator
+    bool has_own_kernel;  // first in its kernel, which serves no other communicator
+    uint8_t registration; // of enum registration
     int64_t call, stream, caller, site;
-    int64_t graph, replay, position; // 0 outside a graph
+    int64_t send, receive;
+    int64_t capture, graph, replay, position; // 0 outside a graph
     int64_t entered, returned;
     int64_t since; // in its state, as far as is known
     int64_t start, end;

@@ -1,14 +1,10 @@
 #include "analyzers/model/matching.h"
 
+#include "analyzers/model/aspects.h"
 #include "analyzers/model/clocks.h"
-#include "analyzers/model/executions.h"
 #include "analyzers/model/lateness.h"
 #include "analyzers/model/nccl_terms.h"
 #include "analyzers/model/progress.h"
-
-enum {
-    FIRST_WINDOW = 64
-};
 
 bool matching_agree(const struct op *a, const struct op *b)
 {
@@ -68,6 +64,8 @@ static void close_first(struct job *job, struct channel *channel)
         MATCH_OP(match, i)->member->process->unmatched--;
     }
     progress_observe(job, channel, match);
+    if (agreed && !channel->mismatch)
+        aspects_compare(channel, match);
     if (!agreed && !channel->mismatch)
         channel->mismatch = g_array_ref(match->ops);
     if (!channel->mismatch && operation_synchronises(MATCH_OP(match, 0)->operation) &&
@@ -96,7 +94,7 @@ static struct match *match_for(struct channel *channel, struct party *party, int
     return link->data;
 }
 
-static void deliver(struct job *job, struct op *op)
+void matching_deliver(struct job *job, struct op *op)
 {
     struct channel *channel = channel_for(job, op);
     struct party *party = channel ? channel_party(channel, op) : NULL;
@@ -117,8 +115,7 @@ static void deliver(struct job *job, struct op *op)
         close_first(job, channel);
 }
 
-// Closes the matches that no process will add to. True if there was one.
-static bool close_abandoned(struct job *job)
+bool matching_close_abandoned(struct job *job)
 {
     bool closed_any = false;
     EACH (struct channel, channel, job->channels) {
@@ -135,32 +132,9 @@ static bool close_abandoned(struct job *job)
     return closed_any;
 }
 
-void matching_run(struct job *job)
+void matching_conclude(struct job *job)
 {
-    unsigned count = job->processes->len, unread = count;
-    g_autofree struct executions **streams = g_new(struct executions *, count);
-    for (unsigned i = 0; i < count; i++)
-        streams[i] = executions_open(job->processes->pdata[i]);
-    // No clock is trusted yet: a process is read until too many of its operations lack partners.
-    for (size_t window = FIRST_WINDOW; unread > 0;) {
-        bool advanced = false;
-        for (unsigned i = 0; i < count; i++) {
-            struct process *process = job->processes->pdata[i];
-            for (struct op op; !process->exhausted && process->unmatched < window;) {
-                advanced = true;
-                if (executions_next(streams[i], &op)) {
-                    deliver(job, &op);
-                } else {
-                    executions_close(streams[i]);
-                    process->exhausted = true;
-                    unread--;
-                }
-            }
-        }
-        if (!advanced && !close_abandoned(job))
-            window *= 2;
-    }
-    close_abandoned(job);
+    matching_close_abandoned(job);
     progress_conclude(job);
     clocks_align(job);
 }

@@ -2,23 +2,8 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 
-static void add_fact(struct process *process, const struct record *record, char *text)
-{
-    char *value = strchr(text, '=');
-    if (!value || (uint64_t)record->fact.kind > FACT_SETTING)
-        return;
-    *value++ = '\0';
-    GHashTable *facts = process->facts[record->fact.kind];
-    const char *known = g_hash_table_lookup(facts, text);
-    // Two copies of NCCL give two versions.
-    if (!known || !strstr(known, value))
-        g_hash_table_insert(facts, g_strdup(text),
-                            known && strlen(known) < RECORD_MAX_TEXT
-                                ? g_strconcat(known, ", ", value, NULL)
-                                : g_strdup(value));
-}
+#include "analyzers/model/aspects.h"
 
 static void add_function(struct process *process, const struct record *record, const char *name)
 {
@@ -39,17 +24,6 @@ static void add_device(struct process *process, const struct record *record, con
     device->bus_id = g_strdup(bus_id);
     device->mps = record->device.mps;
     g_hash_table_insert(process->devices, KEY(record->device.ordinal), device);
-}
-
-static void add_module(struct process *process, const struct record *record, const char *text)
-{
-    EACH (struct module, known, process->modules)
-        if (known->place.start == record->module.start)
-            return;
-    const char *space = strchr(text, ' ');
-    struct module *module = g_new(struct module, 1);
-    *module = (struct module){record->module, g_strdup(space ? space + 1 : text)};
-    g_ptr_array_add(process->modules, module);
 }
 
 static void add_member(struct process *process, const struct record_comm *record)
@@ -80,6 +54,7 @@ static void add_grow_id(struct process *process, const struct record_grow_id *re
 static void define(struct process *process, const struct record *record)
 {
     g_autofree char *text = record_dup_text(record);
+    aspects_define(process, record);
     switch (record->type) {
     case RECORD_PROCESS:
         g_free(process->host);
@@ -89,20 +64,11 @@ static void define(struct process *process, const struct record *record)
         process->spooled = record->process.spooled;
         process->started = record->time;
         break;
-    case RECORD_FACT:
-        add_fact(process, record, text);
-        break;
     case RECORD_FUNCTION:
         add_function(process, record, text);
         break;
     case RECORD_DEVICE:
         add_device(process, record, text);
-        break;
-    case RECORD_MODULE:
-        add_module(process, record, text);
-        break;
-    case RECORD_SITE:
-        g_hash_table_insert(process->sites, KEY(record->site.id), g_steal_pointer(&text));
         break;
     case RECORD_COMM:
         add_member(process, &record->comm);

@@ -42,6 +42,7 @@ struct source_reader {
     struct clock_map clock;
     bool ended;
     bool exhausted;
+    bool caught_up; // there is no record now, but more may come
     struct record record;
     struct coverage coverage;
 };

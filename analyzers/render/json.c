@@ -25,16 +25,22 @@ static json_t *facts(GHashTable *table)
     return object;
 }
 
-static json_t *finding_json(const struct finding *finding)
+static json_t *numbers(GPtrArray *ranks)
+{
+    json_t *array = json_array();
+    EACH (struct rank, rank, ranks)
+        json_array_append_new(array, json_integer(rank->number));
+    return array;
+}
+
+json_t *render_finding_json(const struct finding *finding)
 {
     const struct cause_row *cause = &cause_rows[finding->cause];
-    json_t *culprits = json_array();
-    EACH (struct rank, rank, finding->culprits)
-        json_array_append_new(culprits, json_integer(rank->number));
-    return json_pack("{ss ss so ss ss so ss}", "kind", cause->kind, "cause", cause->id, "culprits",
-                     culprits, "confidence", confidence_name(finding->confidence), "summary",
-                     finding->summary, "evidence", strings(finding->evidence), "action",
-                     cause->action);
+    return json_pack("{ss ss so so ss ss* ss so ss}", "kind", cause->kind, "cause", cause->id,
+                     "culprits", numbers(finding->culprits), "victims", numbers(finding->victims),
+                     "confidence", confidence_name(finding->confidence), "fault",
+                     fault_name(finding->fault), "summary", finding->summary, "evidence",
+                     strings(finding->evidence), "action", finding->action);
 }
 
 static const char *state_of(const struct process *process)
@@ -44,7 +50,7 @@ static const char *state_of(const struct process *process)
     return process->coverage.running ? "running" : "unknown";
 }
 
-static json_t *rank_json(const struct rank *rank)
+static json_t *rank_json(const struct diagnosis *diagnosis, const struct rank *rank)
 {
     const struct process *process = rank->process;
     const struct device *device = rank_device(rank);
@@ -54,10 +60,11 @@ static json_t *rank_json(const struct rank *rank)
     json_t *kernels = json_pack("{sI sI sI}", "launched", (json_int_t)process->kernels,
                                 "timed_by_cupti", (json_int_t)process->cupti_kernels,
                                 "timed_by_marks", (json_int_t)process->marked_kernels);
-    return json_pack("{si ss sI sI sI so? ss so? so sI}", "rank", rank->number, "host",
+    return json_pack("{si ss sI sI sI so? ss ss? so? so sI}", "rank", rank->number, "host",
                      process->host, "operations", (json_int_t)rank->operations, "dropped",
                      (json_int_t)report_dropped(process), "pid", (json_int_t)process->pid, "gpu",
-                     gpu, "state", state_of(process), "exit_status",
+                     gpu, "state", state_of(process), "condition",
+                     g_hash_table_lookup(diagnosis->conditions, rank), "exit_status",
                      process->end.how == END_EXIT ? json_integer(process->end.status) : NULL,
                      "kernels", kernels, "clock_offset_ns", (json_int_t)process->clock_offset);
 }
@@ -95,9 +102,9 @@ void render_json(const struct report *report, FILE *out)
     const struct diagnosis *diagnosis = report->diagnosis;
     json_t *findings = json_array(), *ranks = json_array();
     EACH (struct finding, finding, diagnosis->findings)
-        json_array_append_new(findings, finding_json(finding));
+        json_array_append_new(findings, render_finding_json(finding));
     EACH (struct rank, rank, diagnosis->job->ranks)
-        json_array_append_new(ranks, rank_json(rank));
+        json_array_append_new(ranks, rank_json(diagnosis, rank));
     json_t *slowdown = diagnosis->slowdown ? json_real(diagnosis->slowdown) : NULL;
     json_t *root = json_pack("{si ss so so so? so}", "schema", SCHEMA, "verdict",
                              verdict_name(diagnosis->verdict), "findings", findings, "notes",

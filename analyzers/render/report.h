@@ -1,6 +1,7 @@
 // The formats of `laggard report`. Each only presents.
 #pragma once
 
+#include <jansson.h>
 #include <stdio.h>
 
 #include "analyzers/diagnose/diagnosis.h"
@@ -11,6 +12,7 @@ struct report {
 };
 
 void render_text(const struct report *report, FILE *out);
+json_t *render_finding_json(const struct finding *finding);
 void render_json(const struct report *report, FILE *out);
 
 // Shared by the formats.

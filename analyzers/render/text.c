@@ -35,7 +35,7 @@ static void print_finding(const struct finding *finding, FILE *out)
     terminal_line(out, "%-76s %s", finding->summary, confidence_name(finding->confidence));
     EACH (char, line, finding->evidence)
         terminal_line(out, "  %s", line);
-    terminal_line(out, "  -> %s", cause_rows[finding->cause].action);
+    terminal_line(out, "  -> %s", finding->action);
 }
 
 static void print_job(const struct job *job, FILE *out)

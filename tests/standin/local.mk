@@ -18,7 +18,8 @@ tests_standin_libcuda_so_1_SOURCES = $(standin_exports) $(standin_headers) \
 	tests/standin/cuda/memory.c \
 	tests/standin/cuda/module.c \
 	tests/standin/cuda/ptx_kernels.c \
-	tests/standin/cuda/stream.c
+	tests/standin/cuda/stream.c \
+	tests/standin/cuda/virtual_memory.c
 tests_standin_libcuda_so_1_LDFLAGS = $(standin_ldflags) -Wl,-Bsymbolic-functions
 
 tests_standin_libcupti_so_13_SOURCES = $(standin_headers) \
@@ -39,7 +40,8 @@ standin_nccl_sources = $(standin_headers) \
 	tests/standin/nccl/library.h \
 	tests/standin/nccl/memory.c \
 	tests/standin/nccl/operations.c \
-	tests/standin/nccl/plan.c
+	tests/standin/nccl/plan.c \
+	tests/standin/nccl/registration.c
 standin_nccl_libs = -ldl -lrt
 # Without this, Clang inlines the calls that must go through the PLT.
 standin_nccl_cflags = $(AM_CFLAGS) -fsemantic-interposition

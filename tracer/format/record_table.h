@@ -2,6 +2,9 @@
 // Released numbers and fields never change: add new types, or new fields at the end of a type.
 #pragma once
 
+#include "tracer/format/records_policy.h"
+#include "tracer/format/records_stacks.h"
+
 // A field is F(name, kind). Each record starts with `time`; see enum field_kind for the kinds.
 // clang-format off
 #define FIELDS_PROCESS(F) F(pid, PLAIN) F(boot, HEX) F(spooled, PLAIN)
@@ -12,7 +15,7 @@
 #define FIELDS_NAMED(F) F(id, PLAIN)
 #define FIELDS_COMM(F) \
     F(id, PLAIN) F(origin, PLAIN) F(parent, PLAIN) F(key, HEX) F(occurrence, PLAIN) \
-    F(rank, PLAIN) F(size, PLAIN) F(device, PLAIN) F(ready, PLAIN)
+    F(rank, PLAIN) F(size, PLAIN) F(device, PLAIN) F(ready, PLAIN) F(nonblocking, PLAIN)
 #define FIELDS_GROW_ID(F) F(comm, PLAIN) F(key, HEX) F(occurrence, PLAIN)
 #define FIELDS_CALL(F) \
     F(capture, PLAIN) F(id, DELTA) F(batch, DELTA) F(function, KEY) F(comm, KEY) F(peer, KEY) \
@@ -36,6 +39,9 @@
 #define FIELDS_LOSS(F) F(cause, PLAIN) F(total, PLAIN)
 #define FIELDS_CURSOR(F) F(ring, PLAIN) F(position, PLAIN) F(serial, PLAIN)
 #define FIELDS_END(F) F(how, PLAIN) F(status, PLAIN)
+#define FIELDS_BLOCKED(F) \
+    F(tid, PLAIN) F(since, TICKS) F(waits_for, PLAIN) F(stream, HEX) F(device, PLAIN) F(caller, HEX)
+#define FIELDS_UNBLOCKED(F) F(tid, PLAIN)
 
 // R(number, CONSTANT, name, scope, fields, meaning)
 #define RECORD_TABLE(R) \
@@ -65,5 +71,9 @@
     R(24, RETIRE, retire, EVENT, FIELDS_RETIRE, "Later segments need not repeat a definition.") \
     R(25, LOSS, loss, EVENT, FIELDS_LOSS, "How much was lost so far, by one cause.") \
     R(26, CURSOR, cursor, EVENT, FIELDS_CURSOR, "How far a ring has been drained.") \
-    R(27, END, end, PROCESS, FIELDS_END, "The process is gone, and its record is complete.")
+    R(27, END, end, PROCESS, FIELDS_END, "The process is gone, and its record is complete.") \
+    R(28, BLOCKED, blocked, EVENT, FIELDS_BLOCKED, "A driver call is slow to return. Text: which.") \
+    R(29, UNBLOCKED, unblocked, EVENT, FIELDS_UNBLOCKED, "That driver call has returned.") \
+    R(30, MESSAGE, message, EVENT, FIELDS_ASYNC_ERROR, "After an error. Text: NCCL's last message.") \
+    STACK_RECORDS(R) POLICY_RECORDS(R)
 // clang-format on

@@ -64,12 +64,15 @@ enum fact_kind {
     FACT_VERSION,
     FACT_LAUNCHER,
     FACT_SETTING,
+    FACT_HOST, // "architecture", and "shm-free" in bytes when a creation has failed
+    FACT_KIND_COUNT,
 };
 
 enum setting_source {
     SOURCE_ENVIRONMENT,
     SOURCE_FILE,
     SOURCE_LAGGARD,
+    SOURCE_JOB, // changed after launch
 };
 
 enum comm_origin {
@@ -102,6 +105,13 @@ enum loss_cause {
     LOSS_GPU_TIMES,   // kernels without a mark or a CUPTI record
     LOSS_DEFINITIONS, // communicators, captures or definitions past a limit
     LOSS_CAUSE_COUNT,
+};
+
+// What a blocking driver call cannot return without.
+enum blocked_on {
+    BLOCKED_ON_STREAM,
+    BLOCKED_ON_EVENT,
+    BLOCKED_ON_DEVICE, // all work in the context
 };
 
 enum end_kind {

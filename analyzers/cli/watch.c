@@ -1,0 +1,7 @@
+#include "analyzers/cli/cli.h"
+
+int command_watch(const struct command *command, char ***arguments)
+{
+    (void)arguments;
+    return cli_fail("%s is not built yet.", command->name);
+}

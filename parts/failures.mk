@@ -1,0 +1,1 @@
+libanalyzers_a_SOURCES += analyzers/diagnose/deaths.c analyzers/diagnose/errors.c analyzers/diagnose/hangs.c analyzers/diagnose/mismatches.c analyzers/diagnose/waiting.h analyzers/diagnose/failures.c analyzers/diagnose/failures.h analyzers/diagnose/failure_causes.h

@@ -1,0 +1,2 @@
+/* Reserving addresses, and mapping memory at them. */
+#include "tests/standin/cuda/driver.h"

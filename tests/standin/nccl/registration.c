@@ -1,0 +1,2 @@
+/* Registration of buffers during a capture. */
+#include "tests/standin/nccl/library.h"
