@@ -7,9 +7,12 @@
 #include <unistd.h>
 
 #include "interpose/captures.h"
+#include "interpose/errors.h"
 #include "interpose/launches.h"
 #include "interpose/lifecycle.h"
+#include "interpose/memory.h"
 #include "tracer/background.h"
+#include "tracer/blocking.h"
 #include "tracer/session.h"
 #include "tracer/sites.h"
 
@@ -19,6 +22,7 @@ struct calling_thread {
     int64_t batch;
     // The call under way.
     const struct nccl_copy *copy;
+    enum nccl_function function;
     int64_t id;
     struct comm *comm;
     size_t taken_before;
@@ -61,6 +65,9 @@ static bool have_self(void)
     int64_t number = thread_count++ % (1 << 22) + 1;
     self->last_id = number << CALL_ID_THREAD_SHIFT;
     JOURNAL_EVENT(thread, .number = number, .tid = syscall(SYS_gettid));
+    if (number == 1)
+        blocking_start();
+    memory_publish();
     return true;
 }
 
@@ -166,6 +173,7 @@ bool call_enter(const struct call *call)
     bool recorded = session_is_recording() && have_self();
     if (recorded) {
         self->copy = call->copy;
+        self->function = call->function;
         self->comm = call->comm ? comms_find(call->comm) ?: creation_claim(call->comm) : NULL;
         // Jobs poll in tight loops, so only a change is recorded.
         if (!call->polled)
@@ -185,6 +193,7 @@ static void note_poll(struct comm *comm, ncclResult_t state)
             creation_complete(comm);
     } else if (result_is_failure(state) && atomic_exchange(&comm->last_error, state) != state) {
         JOURNAL_EVENT(async_error, .comm = comm->id, .result = state);
+        errors_note(self->copy, comm->id, state, !comm->ready);
     }
 }
 
@@ -195,6 +204,9 @@ static void record_return(const struct call *call, ncclResult_t result)
                   .output = call->output && !failed ? (intptr_t)*call->output : 0);
     bool ends_group = self->group_depth == 0 && (call->operation == OPERATION_GROUP_END ||
                                                  call->operation == OPERATION_GROUP_DISCARD);
+    if (failed)
+        errors_note(call->copy, self->comm ? self->comm->id : 0, result,
+                    call->operation == OPERATION_CREATE || ends_group);
     if (ends_group && (failed || call->operation == OPERATION_GROUP_DISCARD))
         give_back_numbers(0);
     else if (failed)
@@ -231,6 +243,11 @@ int64_t call_current_batch(void)
     return self && self->copy ? self->batch : 0;
 }
 
+bool call_is_in(enum nccl_function function)
+{
+    return self && self->copy && self->function == function;
+}
+
 int64_t call_new_id(void)
 {
     return have_self() ? ++self->last_id : 0;
@@ -244,4 +261,7 @@ bool call_thread_is_between_calls(void)
 void calls_forget_after_fork(void)
 {
     free_thread(NULL);
+    thread_count = 0;
+    blocking_forget_after_fork();
+    memory_forget_after_fork();
 }

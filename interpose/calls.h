@@ -32,6 +32,7 @@ const struct nccl_copy *call_copy_for(const void *caller);
 
 // The batch of the call that this thread is in, or 0. A batch is a lone call, or a whole group.
 int64_t call_current_batch(void);
+bool call_is_in(enum nccl_function function);
 // A fresh id for something that this thread does, or 0 if memory is short.
 int64_t call_new_id(void);
 // True for a thread that has called NCCL, and is not in such a call now.

@@ -113,11 +113,19 @@ static struct holder **link_of(const void *handle)
     return link;
 }
 
+static void record_change(const struct holder *holder, enum graph_change change)
+{
+    for (const struct part *part = holder ? holder->parts : NULL; part; part = part->next)
+        JOURNAL_IN_PASSING(graph, .change = change, .handle = (intptr_t)holder->handle,
+                           .graph = holder->id, .capture = part->capture->id);
+}
+
 static void drop_holder(const void *handle)
 {
     struct holder **link = link_of(handle), *holder = *link;
     if (!holder)
         return;
+    record_change(holder, GRAPH_DESTROYED);
     while (holder->parts)
         drop_part(&holder->parts);
     *link = holder->next;
@@ -216,6 +224,7 @@ void captures_ended(cuuint64_t id, CUgraph graph)
     struct holder *holder = *link_of(graph);
     if (holder)
         holder->open_capture = 0;
+    record_change(holder, GRAPH_CAPTURED);
     pthread_mutex_unlock(&graphs.lock);
 }
 
@@ -232,6 +241,7 @@ void captures_cloned(CUgraph clone, CUgraph original)
             driver.find_in_clone(&node, part->node, clone);
         link = insert_part(link, part->capture, node);
     }
+    record_change(holder, GRAPH_CLONED);
     pthread_mutex_unlock(&graphs.lock);
 }
 
@@ -249,6 +259,7 @@ void captures_nested(CUgraph parent, CUgraphNode node, CUgraph child)
     struct holder *holder = parts && parent != child ? holder_for(parent) : NULL;
     if (holder)
         insert_child(end_of(holder), parts, node);
+    record_change(holder, GRAPH_NESTED);
     pthread_mutex_unlock(&graphs.lock);
 }
 
@@ -262,6 +273,7 @@ static void replace_child(struct holder *holder, CUgraphNode node, const struct 
     while (*link && (*link)->node == node)
         drop_part(link);
     insert_child(link, child, node);
+    record_change(holder, GRAPH_UPDATED);
 }
 
 void captures_child_replaced(void *executable, CUgraphNode node, CUgraph child)
@@ -296,6 +308,7 @@ void captures_instantiated(CUgraphExec executable, CUgraph graph, bool is_update
         while (*link)
             drop_part(link);
     }
+    record_change(holder, is_update ? GRAPH_UPDATED : GRAPH_INSTANTIATED);
     pthread_mutex_unlock(&graphs.lock);
 }
 

@@ -57,6 +57,7 @@ static const struct nccl_copy *copy_in_scope(void *scope)
     copy.count = lookup(scope, "ncclCommCount");
     copy.user_rank = lookup(scope, "ncclCommUserRank");
     copy.device = lookup(scope, "ncclCommCuDevice");
+    copy.last_error = lookup(scope, "ncclGetLastError");
     if (get_version)
         get_version(&copy.version);
 
@@ -130,6 +131,14 @@ const struct nccl_copy *copies_for_function(void *real, enum nccl_function funct
             return &copies[i];
     const struct nccl_copy *copy = copy_behind(loader_open_holder(real));
     return copy && copy->real[function] == real ? copy : NULL;
+}
+
+bool copies_hold(const void *address)
+{
+    for (unsigned i = 0; i < copy_count; i++)
+        if (copy_holds(&copies[i], address))
+            return true;
+    return false;
 }
 
 void copies_unlock_after_fork(void)

@@ -16,6 +16,7 @@ struct nccl_copy {
     ncclResult_t (*count)(ncclComm_t, int *);
     ncclResult_t (*user_rank)(ncclComm_t, int *);
     ncclResult_t (*device)(ncclComm_t, int *);
+    const char *(*last_error)(ncclComm_t);
     int version;
     uintptr_t start, end;
     const char *path;
@@ -28,6 +29,7 @@ extern const char *const function_names[FUNCTION_COUNT];
 const struct nccl_copy *copies_for_caller(const void *address);
 // The copy whose function is at `real`, or NULL if there are too many copies.
 const struct nccl_copy *copies_for_function(void *real, enum nccl_function function);
+bool copies_hold(const void *address);
 void copies_unlock_after_fork(void);
 
 static inline bool copy_holds(const struct nccl_copy *copy, const void *address)

@@ -109,7 +109,6 @@ int64_t creation_begin(const struct comm_request *request, struct comm *parent,
         }
         comm->copy = copy;
         comm->nonblocking = may_be_nonblocking(request, parent);
-        lineage.nonblocking = comm->nonblocking;
         comm->lineage = lineage;
         comm->destination = request->destination + i;
         comm->batch = batch;

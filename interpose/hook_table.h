@@ -4,6 +4,13 @@
 // clang-format off
 #define OK (result == 0)
 #define GRID unsigned x, unsigned y, unsigned z, unsigned bx, unsigned by, unsigned bz
+#define MEMORY_HANDLE CUmemGenericAllocationHandle
+#define WAIT_BEGIN(on, stream) \
+    struct driver_wait wait = wait_begin(hook->base, BLOCKED_ON_##on, stream, CALLER())
+#define WAIT_END wait_end(&wait)
+#define FREE_BEGIN int64_t serial = memory_serial()
+#define FREE_END(address, size) if (OK) memory_freed(address, size, serial, CALLER())
+#define SHARED(with, ...) if (OK) memory_shared(SHARE_WITH_##with, __VA_ARGS__, CALLER())
 // The _ptsz and _ptds names take a null stream as the calling thread's.
 #define OWN(stream) (per_thread && !(stream) ? CU_STREAM_PER_THREAD : (stream))
 
@@ -81,24 +88,82 @@
       captures_destroyed(exec), ) \
     \
     H2("cuStreamSynchronize", "_ptsz", "cuStreamSynchronize", 7000, wait_stream, \
-       (CUstream stream), (stream), WAIT_BEGIN, WAIT_END) \
+       (CUstream stream), (stream), WAIT_BEGIN(STREAM, OWN(stream)), WAIT_END) \
     H("cuEventSynchronize", "cuEventSynchronize", 2000, wait_event, (CUevent event), (event), \
-      WAIT_BEGIN, WAIT_END) \
-    H("cuCtxSynchronize", "cuCtxSynchronize", 2000, wait_context, (void), (), WAIT_BEGIN, WAIT_END) \
+      WAIT_BEGIN(EVENT, NULL), WAIT_END) \
+    H("cuCtxSynchronize", "cuCtxSynchronize", 2000, wait_context, (void), (), \
+      WAIT_BEGIN(DEVICE, NULL), WAIT_END) \
     H("cuCtxSynchronize_v2", "cuCtxSynchronize", 13000, wait_context_2, (CUcontext context), \
-      (context), WAIT_BEGIN, WAIT_END) \
+      (context), WAIT_BEGIN(DEVICE, NULL), WAIT_END) \
+    H2("cuMemcpy", "_ptds", "cuMemcpy", 7000, copy, (CUdeviceptr to, CUdeviceptr from, size_t size), \
+       (to, from, size), WAIT_BEGIN(STREAM, OWN((CUstream)NULL)), WAIT_END) \
+    H2("cuMemcpyHtoD_v2", "_ptds", "cuMemcpyHtoD", 7000, copy_in, \
+       (CUdeviceptr to, const void *from, size_t size), (to, from, size), \
+       WAIT_BEGIN(STREAM, OWN((CUstream)NULL)), WAIT_END) \
     H2("cuMemcpyDtoH_v2", "_ptds", "cuMemcpyDtoH", 7000, copy_back, \
-       (void *to, CUdeviceptr from, size_t size), (to, from, size), WAIT_BEGIN, WAIT_END) \
+       (void *to, CUdeviceptr from, size_t size), (to, from, size), \
+       WAIT_BEGIN(STREAM, OWN((CUstream)NULL)), WAIT_END) \
     H2("cuMemcpyDtoHAsync_v2", "_ptsz", "cuMemcpyDtoHAsync", 7000, copy_back_async, \
        (void *to, CUdeviceptr from, size_t size, CUstream stream), (to, from, size, stream), \
-       WAIT_BEGIN, WAIT_END) \
+       WAIT_BEGIN(STREAM, OWN(stream)), WAIT_END) \
+    H("cuMemHostUnregister", "cuMemHostUnregister", 4000, unpin, (void *memory), (memory), \
+      WAIT_BEGIN(DEVICE, NULL), WAIT_END) \
+    \
+    H("cuMemAlloc_v2", "cuMemAlloc", 3020, allocate, (CUdeviceptr *made, size_t size), (made, size), \
+      , if (OK) memory_allocated(*made, size, MEMORY_PLAIN, CALLER())) \
+    H("cuMemAllocPitch_v2", "cuMemAllocPitch", 3020, allocate_rows, \
+      (CUdeviceptr *made, size_t *pitch, size_t width, size_t height, unsigned element), \
+      (made, pitch, width, height, element), , \
+      if (OK) memory_allocated(*made, *pitch * height, MEMORY_PLAIN, CALLER())) \
+    H("cuMemAllocManaged", "cuMemAllocManaged", 6000, allocate_managed, \
+      (CUdeviceptr *made, size_t size, unsigned flags), (made, size, flags), , \
+      if (OK) memory_allocated(*made, size, MEMORY_MANAGED, CALLER())) \
+    H("cuMemAllocHost_v2", "cuMemAllocHost", 3020, allocate_host, (void **made, size_t size), \
+      (made, size), , if (OK) memory_allocated((uintptr_t)*made, size, MEMORY_HOST, CALLER())) \
+    H("cuMemHostAlloc", "cuMemHostAlloc", 2020, allocate_host_flags, \
+      (void **made, size_t size, unsigned flags), (made, size, flags), , \
+      if (OK) memory_allocated((uintptr_t)*made, size, MEMORY_HOST, CALLER())) \
+    H("cuMemFree_v2", "cuMemFree", 3020, free_device, (CUdeviceptr address), (address), \
+      FREE_BEGIN; WAIT_BEGIN(DEVICE, NULL), WAIT_END; FREE_END(address, 0)) \
+    H("cuMemFreeHost", "cuMemFreeHost", 2000, free_host, (void *address), (address), \
+      FREE_BEGIN; WAIT_BEGIN(DEVICE, NULL), WAIT_END; FREE_END((uintptr_t)address, 0)) \
+    H2("cuMemFreeAsync", "_ptsz", "cuMemFreeAsync", 11020, free_in_order, \
+       (CUdeviceptr address, CUstream stream), (address, stream), FREE_BEGIN, FREE_END(address, 0)) \
+    H("cuMemCreate", "cuMemCreate", 10020, create_memory, \
+      (MEMORY_HANDLE *made, size_t size, const CUmemAllocationProp *wanted, unsigned long long flags), \
+      (made, size, wanted, flags), , if (OK) memory_created(*made, wanted->requestedHandleTypes)) \
+    H("cuMemImportFromShareableHandle", "cuMemImportFromShareableHandle", 10020, import_memory, \
+      (MEMORY_HANDLE *made, void *exported, int type), (made, exported, type), , \
+      if (OK) memory_created(*made, true)) \
+    H("cuMemMap", "cuMemMap", 10020, map_memory, \
+      (CUdeviceptr address, size_t size, size_t offset, MEMORY_HANDLE handle, unsigned long long flags), \
+      (address, size, offset, handle, flags), , if (OK) memory_mapped(address, size, handle, CALLER())) \
+    H("cuMemUnmap", "cuMemUnmap", 10020, unmap_memory, (CUdeviceptr address, size_t size), \
+      (address, size), FREE_BEGIN; WAIT_BEGIN(DEVICE, NULL), WAIT_END; FREE_END(address, size)) \
+    \
+    H("cuMemGetAddressRange_v2", "cuMemGetAddressRange", 3020, look_up, \
+      (CUdeviceptr *base, size_t *size, CUdeviceptr address), (base, size, address), , \
+      if (OK) memory_looked_up(address, CALLER())) \
+    H("cuMemExportToShareableHandle", "cuMemExportToShareableHandle", 10020, export_memory, \
+      (void *exported, MEMORY_HANDLE handle, int type, unsigned long long flags), \
+      (exported, handle, type, flags), , SHARED(PEER, 0, 0, handle)) \
+    H("cuIpcGetMemHandle", "cuIpcGetMemHandle", 4010, export_plain, \
+      (void *exported, CUdeviceptr address), (exported, address), , SHARED(PEER, address, 1, 0)) \
+    H("cuMulticastBindAddr", "cuMulticastBindAddr", 12010, bind_multicast, \
+      (MEMORY_HANDLE group, size_t offset, CUdeviceptr address, size_t size, unsigned long long flags), \
+      (group, offset, address, size, flags), , SHARED(MULTICAST, address, size, 0)) \
+    H("cuMemGetHandleForAddressRange", "cuMemGetHandleForAddressRange", 11070, export_range, \
+      (void *exported, CUdeviceptr address, size_t size, int type, unsigned long long flags), \
+      (exported, address, size, type, flags), , SHARED(ADAPTER, address, size, 0)) \
     \
     H("cuCtxDestroy_v2", "cuCtxDestroy", 4000, destroy_context, (CUcontext context), (context), \
-      gpu_pause(), gpu_resume(OK ? context : NULL, -1)) \
+      gpu_pause(), gpu_resume(OK ? context : NULL, -1); if (OK) memory_context_ended(-1)) \
     H("cuDevicePrimaryCtxReset_v2", "cuDevicePrimaryCtxReset", 11000, reset_primary, \
-      (CUdevice device), (device), gpu_pause(), gpu_resume(NULL, device)) \
+      (CUdevice device), (device), gpu_pause(), \
+      gpu_resume(NULL, device); if (OK) memory_context_ended(device)) \
     H("cuDevicePrimaryCtxRelease_v2", "cuDevicePrimaryCtxRelease", 11000, release_primary, \
-      (CUdevice device), (device), gpu_pause(), gpu_resume(NULL, device))
+      (CUdevice device), (device), gpu_pause(), \
+      gpu_resume(NULL, device); if (OK && driver_primary_is_gone(device)) memory_context_ended(device))
 
 // Whatever a client may call first makes Laggard give CUPTI up.
 #define YIELDS(H, name, parameters, arguments) \

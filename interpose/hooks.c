@@ -10,9 +10,12 @@
 #include "interpose/hook_table.h"
 #include "interpose/launches.h"
 #include "interpose/lifecycle.h"
+#include "interpose/memory.h"
 #include "tracer/background.h"
+#include "tracer/blocking.h"
 #include "tracer/gpu/cupti_clock.h"
 #include "tracer/loader.h"
+#include "tracer/session.h"
 
 enum {
     UNKNOWN_ERROR = 999, // to the driver and to CUPTI alike
@@ -28,11 +31,28 @@ typedef struct {
 
 #define IS_CHILD(settings) ((settings)->type == CU_GRAPH_NODE_TYPE_GRAPH)
 
-// Time that a host spends waiting for its GPU is not the host's lateness.
-#define WAIT_BEGIN int64_t since = call_thread_is_between_calls() ? clock_ticks() : 0
-#define WAIT_END                                                                                   \
-    if (since && clock_ticks() - since > SHORTEST_WAIT_TICKS)                                      \
-    JOURNAL_EVENT(wait, .since = since)
+struct driver_wait {
+    int64_t since; // 0 unless the thread is one that calls NCCL
+    struct blocking_call *call;
+};
+
+static struct driver_wait wait_begin(const char *function, enum blocked_on waits_for,
+                                     CUstream stream, const void *caller)
+{
+    if (!session_is_recording() || thread_depth || copies_hold(caller))
+        return (struct driver_wait){0};
+    return (struct driver_wait){
+        call_thread_is_between_calls() ? clock_ticks() : 0,
+        blocking_begin(function, waits_for, stream, driver_current_device(), caller)};
+}
+
+static void wait_end(const struct driver_wait *wait)
+{
+    blocking_end(wait->call);
+    // Time that a host spends waiting for its GPU is not the host's lateness.
+    if (wait->since && clock_ticks() - wait->since > SHORTEST_WAIT_TICKS)
+        JOURNAL_EVENT(wait, .since = wait->since);
+}
 
 struct hook {
     const char *symbol;
@@ -64,7 +84,8 @@ static void *resolve(struct hook *hook, const void *caller)
     { \
         __attribute__((unused)) const bool per_thread = twin; \
         int saved_errno = errno; \
-        int (*real) parameters = atomic_load(&name##_row.real) ?: resolve(&name##_row, CALLER()); \
+        struct hook *hook = &name##_row; \
+        int (*real) parameters = atomic_load(&hook->real) ?: resolve(hook, CALLER()); \
         if (!real) \
             return UNKNOWN_ERROR; \
         before; \

@@ -66,14 +66,24 @@ static void claim_ring(void)
         pthread_setspecific(journal.thread_exit, &journal.taken[index]);
 }
 
+void journal_append_in_passing(unsigned type, const void *fields, unsigned words)
+{
+    if (journal_ring.state) {
+        ring_append(&journal_ring, type, fields, words);
+        return;
+    }
+    struct ring shared = spool_ring(journal.spool, SPOOL_OVERFLOW_RING);
+    pthread_mutex_lock(&journal.lock);
+    ring_append(&shared, type, fields, words);
+    pthread_mutex_unlock(&journal.lock);
+}
+
 void journal_append_without_ring(unsigned type, const void *fields, unsigned words)
 {
     pthread_mutex_lock(&journal.lock);
     claim_ring();
-    struct ring ring =
-        journal_ring.state ? journal_ring : spool_ring(journal.spool, SPOOL_OVERFLOW_RING);
-    ring_append(&ring, type, fields, words);
     pthread_mutex_unlock(&journal.lock);
+    journal_append_in_passing(type, fields, words);
 }
 
 void journal_append_definition(unsigned type, const void *fields, unsigned words, const char *text)

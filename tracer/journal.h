@@ -16,6 +16,8 @@ void journal_prefer_small_ring(void);
 void journal_count_loss(enum loss_cause cause, int64_t count);
 
 void journal_append_without_ring(unsigned type, const void *fields, unsigned words);
+// For a thread that may never call NCCL: uses its ring if it has one, and claims none.
+void journal_append_in_passing(unsigned type, const void *fields, unsigned words);
 void journal_append_definition(unsigned type, const void *fields, unsigned words, const char *text);
 
 static inline __attribute__((always_inline)) void journal_append(unsigned type, const void *fields,
@@ -32,6 +34,10 @@ static inline __attribute__((always_inline)) void journal_append(unsigned type, 
 
 #define JOURNAL_EVENT(name, ...)                                                                   \
     journal_append(record_##name##_type, JOURNAL_FIELDS(name, __VA_ARGS__), JOURNAL_WORDS(name))
+
+#define JOURNAL_IN_PASSING(name, ...)                                                              \
+    journal_append_in_passing(record_##name##_type, JOURNAL_FIELDS(name, __VA_ARGS__),             \
+                              JOURNAL_WORDS(name))
 
 #define JOURNAL_DEFINE(name, text, ...)                                                            \
     journal_append_definition(record_##name##_type, JOURNAL_FIELDS(name, __VA_ARGS__),             \

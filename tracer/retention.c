@@ -1,5 +1,6 @@
 #include "tracer/retention.h"
 
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -41,8 +42,39 @@ static void retire(struct retention *retention, const struct record_retire *owne
     }
 }
 
+static int by_address(const void *left, const void *right)
+{
+    const struct record_mapped *a = left, *b = right;
+    return (a->address > b->address) - (a->address < b->address);
+}
+
+static void drop_mapping(struct retention *retention, int64_t address)
+{
+    struct record_mapped key = {.address = address};
+    struct record_mapped **found = tfind(&key, &retention->mappings, by_address);
+    struct record_mapped *kept = found ? *found : NULL;
+    if (kept)
+        tdelete(kept, &retention->mappings, by_address);
+    free(kept);
+}
+
+// The ledger of memory bounds how many there are.
+static bool keep_mapping(struct retention *retention, const struct record_mapped *mapping)
+{
+    drop_mapping(retention, mapping->address);
+    struct record_mapped *kept = malloc(sizeof *kept);
+    if (kept && tsearch(memcpy(kept, mapping, sizeof *kept), &retention->mappings, by_address))
+        return true;
+    free(kept);
+    return false;
+}
+
 bool retention_observe(struct retention *retention, const struct record *record)
 {
+    if (record->type == RECORD_MAPPED)
+        return record->mapped.internal || keep_mapping(retention, &record->mapped);
+    if (record->type == RECORD_UNMAPPED)
+        drop_mapping(retention, record->unmapped.address);
     if (record->type == RECORD_RETIRE)
         retire(retention, &record->retire);
     enum record_scope scope = record_layout(record->type)->scope;
@@ -63,8 +95,21 @@ bool retention_observe(struct retention *retention, const struct record *record)
     return true;
 }
 
+// twalk passes no context.
+static void (*mapping_visitor)(const struct record *);
+
+static void visit_mapping(const void *node, VISIT order, int depth)
+{
+    (void)depth;
+    if (order == postorder || order == leaf)
+        mapping_visitor(&(struct record){.type = RECORD_MAPPED,
+                                         .mapped = **(struct record_mapped *const *)node});
+}
+
 void retention_each(const struct retention *retention, void (*visit)(const struct record *))
 {
+    mapping_visitor = visit;
+    twalk(retention->mappings, visit_mapping);
     for (const struct retained *kept = retention->first; kept; kept = kept->next) {
         size_t size = field_bytes(kept->type);
         struct record record = {.type = kept->type,

@@ -9,6 +9,7 @@ struct retention {
     struct retained *first;
     struct retained *last;
     size_t bytes;
+    void *mappings; // a tree by address, since a job can have thousands and free them in any order
 };
 
 // Keeps a definition, obeys a retire record, and ignores the rest. False if there was no room.

@@ -30,6 +30,7 @@ enum record_scope {
     SCOPE_PROCESS,
     SCOPE_COMM,
     SCOPE_CAPTURE,
+    SCOPE_MAPPING, // until its address is unmapped
 };
 
 #define RECORD_CONSTANT(number, constant, ...) RECORD_##constant = number,

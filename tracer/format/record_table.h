@@ -15,7 +15,7 @@
 #define FIELDS_NAMED(F) F(id, PLAIN)
 #define FIELDS_COMM(F) \
     F(id, PLAIN) F(origin, PLAIN) F(parent, PLAIN) F(key, HEX) F(occurrence, PLAIN) \
-    F(rank, PLAIN) F(size, PLAIN) F(device, PLAIN) F(ready, PLAIN) F(nonblocking, PLAIN)
+    F(rank, PLAIN) F(size, PLAIN) F(device, PLAIN) F(ready, PLAIN)
 #define FIELDS_GROW_ID(F) F(comm, PLAIN) F(key, HEX) F(occurrence, PLAIN)
 #define FIELDS_CALL(F) \
     F(capture, PLAIN) F(id, DELTA) F(batch, DELTA) F(function, KEY) F(comm, KEY) F(peer, KEY) \
@@ -42,6 +42,16 @@
 #define FIELDS_BLOCKED(F) \
     F(tid, PLAIN) F(since, TICKS) F(waits_for, PLAIN) F(stream, HEX) F(device, PLAIN) F(caller, HEX)
 #define FIELDS_UNBLOCKED(F) F(tid, PLAIN)
+#define FIELDS_MAPPED(F) \
+    F(address, HEX) F(size, PLAIN) F(kind, PLAIN) F(handle, HEX) F(backing, PLAIN) F(internal, PLAIN)
+#define FIELDS_UNMAPPED(F) F(address, HEX) F(size, PLAIN) F(caller, HEX) F(site, PLAIN) F(inferred, PLAIN)
+#define FIELDS_LOOKUP(F) F(address, HEX)
+#define FIELDS_SHARE(F) F(how, PLAIN) F(address, HEX) F(size, PLAIN) F(handle, HEX)
+#define FIELDS_GRAPH(F) F(change, PLAIN) F(handle, HEX) F(graph, PLAIN) F(capture, PLAIN)
+#define FIELDS_CHECK(F) \
+    F(capture, PLAIN) F(id, DELTA) F(call, DELTA) F(period, PLAIN) F(inputs, PLAIN) F(outputs, PLAIN)
+#define FIELDS_CHECKSUM(F) \
+    F(check, DELTA) F(run, PLAIN) F(part, PLAIN) F(sum, HEX) F(nans, PLAIN) F(infinities, PLAIN)
 
 // R(number, CONSTANT, name, scope, fields, meaning)
 #define RECORD_TABLE(R) \
@@ -75,5 +85,13 @@
     R(28, BLOCKED, blocked, EVENT, FIELDS_BLOCKED, "A driver call is slow to return. Text: which.") \
     R(29, UNBLOCKED, unblocked, EVENT, FIELDS_UNBLOCKED, "That driver call has returned.") \
     R(30, MESSAGE, message, EVENT, FIELDS_ASYNC_ERROR, "After an error. Text: NCCL's last message.") \
+    R(45, MAPPED, mapped, MAPPING, FIELDS_MAPPED, "Memory is allocated or mapped at an address.") \
+    R(46, UNMAPPED, unmapped, EVENT, FIELDS_UNMAPPED, "That memory is freed or unmapped.") \
+    R(47, LOOKUP, lookup, EVENT, FIELDS_LOOKUP, "NCCL looks a buffer up, to register it.") \
+    R(48, SHARE, share, EVENT, FIELDS_SHARE, "NCCL opens memory to a peer or an adapter.") \
+    R(49, GRAPH, graph, EVENT, FIELDS_GRAPH, "A step in the life of a graph that holds a capture.") \
+    R(50, CHECK, check, EVENT, FIELDS_CHECK, "The payload of the next call will be checked.") \
+    R(51, CAPTURED_CHECK, captured_check, CAPTURE, FIELDS_CHECK, "The same, in its replays.") \
+    R(52, CHECKSUM, checksum, EVENT, FIELDS_CHECKSUM, "What a check found in a part of a buffer.") \
     STACK_RECORDS(R) POLICY_RECORDS(R)
 // clang-format on

@@ -104,6 +104,7 @@ enum loss_cause {
     LOSS_DISK,        // records that could not be written
     LOSS_GPU_TIMES,   // kernels without a mark or a CUPTI record
     LOSS_DEFINITIONS, // communicators, captures or definitions past a limit
+    LOSS_MAPPINGS,    // allocations past the limit of the ledger
     LOSS_CAUSE_COUNT,
 };
 
@@ -112,6 +113,29 @@ enum blocked_on {
     BLOCKED_ON_STREAM,
     BLOCKED_ON_EVENT,
     BLOCKED_ON_DEVICE, // all work in the context
+};
+
+enum memory_kind {
+    MEMORY_PLAIN, // cuMemAlloc, which is behind cudaMalloc
+    MEMORY_MANAGED,
+    MEMORY_HOST,
+    MEMORY_MAPPED,    // cuMemMap, of memory that other processes cannot import
+    MEMORY_SHAREABLE, // cuMemMap, of memory that they can
+};
+
+enum share_kind {
+    SHARE_WITH_PEER, // by handle, or by the address of a plain allocation
+    SHARE_WITH_MULTICAST,
+    SHARE_WITH_ADAPTER,
+};
+
+enum graph_change {
+    GRAPH_CAPTURED,
+    GRAPH_CLONED,
+    GRAPH_NESTED,
+    GRAPH_INSTANTIATED,
+    GRAPH_UPDATED,
+    GRAPH_DESTROYED,
 };
 
 enum end_kind {

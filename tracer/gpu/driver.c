@@ -103,6 +103,13 @@ CUdevice driver_current_device(void)
     return driver_is_bound && driver.current_device(&device) == CUDA_SUCCESS ? device : -1;
 }
 
+bool driver_primary_is_gone(CUdevice device)
+{
+    unsigned flags;
+    int active = 0;
+    return driver_is_bound && (driver.primary_state(device, &flags, &active) || !active);
+}
+
 bool driver_is_capturing(CUstream stream, struct stream_capture *capture)
 {
     CUstreamCaptureStatus status;

@@ -55,6 +55,7 @@ void driver_record_device(CUdevice device);
 void driver_forget_after_fork(void);
 // -1 with no context.
 CUdevice driver_current_device(void);
+bool driver_primary_is_gone(CUdevice device);
 
 struct stream_capture {
     cuuint64_t id;

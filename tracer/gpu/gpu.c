@@ -129,11 +129,8 @@ static struct gpu_context *find_context(CUcontext handle)
 // NULL unless the job has made it: Laggard creates no context.
 static CUcontext primary_context(CUdevice device)
 {
-    unsigned flags;
-    int active = 0;
     CUcontext primary = NULL;
-    if (driver.primary_state(device, &flags, &active) == CUDA_SUCCESS && active &&
-        driver.primary_retain(&primary, device) == CUDA_SUCCESS)
+    if (!driver_primary_is_gone(device) && driver.primary_retain(&primary, device) == CUDA_SUCCESS)
         driver.primary_release(device);
     return primary;
 }

@@ -1,4 +1,4 @@
-/* Device memory, which is host memory. */
+/* Device memory, which is host memory, and pinned memory. */
 #include "tests/standin/cuda/driver.h"
 
 static CUresult check_unsafe_call(void)
@@ -23,6 +23,16 @@ CUresult cuMemFree_v2(CUdeviceptr pointer)
     if (!result && !(result = cuCtxSynchronize()))
         free((void *)pointer);
     return result;
+}
+
+CUresult cuMemAllocHost_v2(void **pointer, size_t size)
+{
+    return cuMemAlloc_v2((CUdeviceptr *)pointer, size);
+}
+
+CUresult cuMemFreeHost(void *pointer)
+{
+    return cuMemFree_v2((CUdeviceptr)pointer);
 }
 
 static CUresult copy_on_null_stream(void *to, const void *from, size_t size)
