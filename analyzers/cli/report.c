@@ -47,7 +47,8 @@ int command_report(const struct command *command, char ***arguments)
     };
     if (!cli_parse(
             command, arguments, options,
-            "PATH is a trace directory or a segment file; the default is $LAGGARD_DIR.\n"
+            "PATH is a trace or Flight Recorder's dumps, as a directory or as files.\n"
+            "The default is $LAGGARD_DIR.\n"
             "Exit status: 0 no finding, 1 findings, 2 bad usage or input, 3 too thin to say."))
         return EXIT_BAD_INPUT;
     renderer *render = find_format(format);
@@ -70,6 +71,10 @@ int command_report(const struct command *command, char ***arguments)
     ranks_build(job);
     reading_run(job);
     struct diagnosis *diagnosis = diagnosis_make(job);
+    const struct dump *dump = ((struct process *)job->processes->pdata[0])->source->dump;
+    if (dump)
+        g_ptr_array_extend(diagnosis->notes, dump->set->notes, (GCopyFunc)(void (*)(void))g_strdup,
+                           NULL);
     EACH (char, problem, problems)
         g_ptr_array_add(diagnosis->notes, g_strdup(problem));
     int code = write_report(&(struct report){diagnosis, jobs}, render, output);

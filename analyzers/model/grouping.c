@@ -66,6 +66,10 @@ static void join(struct grouping *grouping, unsigned index, uint64_t key, int64_
 static void join_circles(struct grouping *grouping, unsigned index)
 {
     const struct process *process = grouping->processes->pdata[index];
+    if (process->source->dump) {
+        join(grouping, index, process->source->dump->set->key, -1, false);
+        return;
+    }
     g_autofree char *ids = grouping_launcher_ids(process);
     // A static NCCL shows no communicator, so all that its ranks share is their time.
     bool is_static = process->members->len == 0;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analyzers/read/document.h"
 #include "analyzers/read/problems.h"
 
 enum {
@@ -14,6 +15,8 @@ struct search {
     GHashTable *by_process;
     GPtrArray *problems;
     unsigned files;
+    GPtrArray *others; // the paths of a folder's files that are no segments
+    GPtrArray *dumps;  // NULL if they are not wanted
 };
 
 static struct source *source_for(struct search *search, uint64_t process)
@@ -54,9 +57,33 @@ static void add_folder(struct search *search, const char *folder, unsigned depth
         if (g_str_has_suffix(lower, SEGMENT_SUFFIX) ||
             g_str_has_suffix(lower, SEGMENT_SUFFIX ".gz"))
             add_file(search, path);
-        else if (depth < MAX_DEPTH && g_file_test(path, G_FILE_TEST_IS_DIR) &&
-                 !g_file_test(path, G_FILE_TEST_IS_SYMLINK))
+        else if (!g_file_test(path, G_FILE_TEST_IS_DIR))
+            g_ptr_array_add(search->others, g_steal_pointer(&path));
+        else if (depth < MAX_DEPTH && !g_file_test(path, G_FILE_TEST_IS_SYMLINK))
             add_folder(search, path, depth + 1);
+    }
+}
+
+// False if the file is not of a kind that a dump could be.
+static bool add_dump(struct search *search, const char *path, bool in_folder)
+{
+    if (!search->dumps || document_kind(path) == DOCUMENT_OTHER)
+        return false;
+    unsigned known_problems = search->problems->len;
+    struct dump *dump = dump_read(path, in_folder, search->problems);
+    if (dump)
+        g_ptr_array_add(search->dumps, dump);
+    search->files += dump || !in_folder || search->problems->len > known_problems;
+    return true;
+}
+
+static void add_dump_sources(struct search *search)
+{
+    dumps_assemble(search->dumps, search->problems);
+    for (unsigned i = 0; i < search->dumps->len; i++) {
+        struct dump *dump = search->dumps->pdata[i];
+        // In the order of the ranks.
+        source_for(search, (dump->set->key << 20) + dump->rank)->dump = dump;
     }
 }
 
@@ -102,28 +129,56 @@ static int by_process(const void *left, const void *right)
     return ((*a)->process > (*b)->process) - ((*a)->process < (*b)->process);
 }
 
-GPtrArray *inputs_find(char *const *paths, GPtrArray *problems)
+static void add_path(struct search *search, GPtrArray *spools, const char *path)
+{
+    search->files = 0;
+    g_ptr_array_set_size(search->others, 0);
+    bool exists = g_file_test(path, G_FILE_TEST_EXISTS);
+    if (g_file_test(path, G_FILE_TEST_IS_DIR))
+        add_folder(search, path, 1);
+    else if (exists && !add_dump(search, path, false))
+        add_file(search, path);
+    // A trace says more than any dump beside it.
+    if (claim_spools(search, spools, path) || search->files > 0)
+        return;
+    for (unsigned i = 0; i < search->others->len; i++)
+        add_dump(search, search->others->pdata[i], true);
+    if (search->files == 0)
+        problems_add(search->problems,
+                     exists ? "%s holds no trace or Flight Recorder dump. Did the job call NCCL "
+                              "under laggard run?"
+                            : "%s does not exist, or cannot be reached.",
+                     path);
+}
+
+static GPtrArray *find(char *const *paths, GPtrArray *dumps, GPtrArray *problems)
 {
     g_autoptr(GHashTable) index = g_hash_table_new(g_int64_hash, g_int64_equal);
-    struct search search = {g_ptr_array_new_with_free_func((GDestroyNotify)source_free), index,
-                            problems, 0};
+    g_autoptr(GPtrArray) others = g_ptr_array_new_with_free_func(g_free);
+    struct search search = {.sources = g_ptr_array_new_with_free_func((GDestroyNotify)source_free),
+                            .by_process = index,
+                            .problems = problems,
+                            .others = others,
+                            .dumps = dumps};
     // Before the folders: a spool that is salvaged meanwhile is then seen twice, rather than never.
     g_autoptr(GPtrArray) spools = spools_find(problems);
-    for (char *const *path = paths; *path; path++) {
-        search.files = 0;
-        bool exists = g_file_test(*path, G_FILE_TEST_EXISTS);
-        if (g_file_test(*path, G_FILE_TEST_IS_DIR))
-            add_folder(&search, *path, 1);
-        else if (exists)
-            add_file(&search, *path);
-        if (!claim_spools(&search, spools, *path) && search.files == 0)
-            problems_add(problems,
-                         exists ? "%s holds no trace. Did the job call NCCL under laggard run?"
-                                : "%s does not exist, or cannot be reached.",
-                         *path);
-    }
+    for (char *const *path = paths; *path; path++)
+        add_path(&search, spools, *path);
+    if (dumps)
+        add_dump_sources(&search);
     for (unsigned i = 0; i < search.sources->len; i++)
         g_array_sort(((struct source *)search.sources->pdata[i])->segments, by_sequence);
     g_ptr_array_sort(search.sources, by_process);
     return search.sources;
+}
+
+GPtrArray *inputs_find(char *const *paths, GPtrArray *problems)
+{
+    g_autoptr(GPtrArray) dumps = g_ptr_array_new();
+    return find(paths, dumps, problems);
+}
+
+GPtrArray *inputs_find_traces(const char *path, GPtrArray *problems)
+{
+    return find((char *[]){(char *)path, NULL}, NULL, problems);
 }

@@ -6,3 +6,5 @@
 // An array of struct source, which frees them. Folders are searched to a depth of four, so that
 // traces gathered from several hosts need no flattening.
 GPtrArray *inputs_find(char *const *paths, GPtrArray *problems);
+// The same, for Laggard's own traces alone.
+GPtrArray *inputs_find_traces(const char *path, GPtrArray *problems);

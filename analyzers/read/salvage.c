@@ -70,7 +70,7 @@ static int write_segment(int folder, const struct spool *spool, const GByteArray
 static unsigned salvage_into(const char *directory, int folder, GPtrArray *problems)
 {
     g_autoptr(GPtrArray) damage = g_ptr_array_new_with_free_func(g_free);
-    g_autoptr(GPtrArray) sources = inputs_find((char *[]){(char *)directory, NULL}, damage);
+    g_autoptr(GPtrArray) sources = inputs_find_traces(directory, damage);
     unsigned salvaged = 0;
     for (unsigned i = 0; i < sources->len; i++) {
         const struct source *source = sources->pdata[i];

@@ -8,6 +8,7 @@ void source_free(struct source *source)
         g_free(g_array_index(source->segments, struct source_segment, i).path);
     g_array_unref(source->segments);
     spool_free(source->spool);
+    g_clear_pointer(&source->dump, dump_free);
     g_free(source);
 }
 
@@ -16,12 +17,18 @@ struct source_reader *source_open(const struct source *source, bool definitions_
     struct source_reader *reader = g_new0(struct source_reader, 1);
     reader->source = source;
     reader->wanted_flags = definitions_only ? FRAME_DEFINES : 0;
+    if (source->dump) {
+        reader->dump = dump_reader_open(source->dump, definitions_only);
+        reader->coverage.alive_until = source->dump->taken;
+        reader->coverage.complete_until = FOREVER;
+    }
     return reader;
 }
 
 void source_close(struct source_reader *reader)
 {
     segment_reader_clear(&reader->segment);
+    g_clear_pointer(&reader->dump, dump_reader_close);
     g_free(reader->rings);
     g_free(reader);
 }
@@ -169,7 +176,9 @@ const struct record *source_next(struct source_reader *reader)
 {
     if (reader->exhausted)
         return NULL;
-    const struct record *record = reader->rings ? NULL : next_from_segments(reader);
+    const struct record *record = reader->dump    ? dump_reader_next(reader->dump)
+                                  : reader->rings ? NULL
+                                                  : next_from_segments(reader);
     if (!record && (reader->rings || open_rings(reader)))
         record = next_from_rings(reader);
     if (record)

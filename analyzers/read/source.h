@@ -1,15 +1,22 @@
 // One process's records, oldest first: its segments, then whatever its spool holds beyond them.
+// Another tool's file yields the same records.
 #pragma once
 
+#include "analyzers/read/recorder.h"
 #include "analyzers/read/segment.h"
 #include "analyzers/read/spools.h"
 
 #define FOREVER (INT64_MAX / 2)
 
+enum {
+    NOT_RECORDED = -1 // a count, data type, reduction or root that another tool's file lacks
+};
+
 struct source {
     uint64_t process;
     GArray *segments;    // of struct source_segment, in order
     struct spool *spool; // or NULL
+    struct dump *dump;   // for a rank that Flight Recorder recorded, and NULL for a trace
     GPtrArray *problems;
 };
 
@@ -39,6 +46,7 @@ struct source_reader {
     uint64_t next_sequence;
     struct ring_cursor cursors[SPOOL_RINGS];
     struct ring_reader *rings; // once the segments are read
+    struct dump_reader *dump;
     struct clock_map clock;
     bool ended;
     bool exhausted;

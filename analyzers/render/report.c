@@ -2,6 +2,8 @@
 
 const char *report_numbering(const struct job *job)
 {
+    if (((struct process *)job->processes->pdata[0])->source->dump)
+        return "the dumps' names";
     return (const char *[]){"launcher", "communicator", "host, pid and device"}[job->numbering];
 }
 

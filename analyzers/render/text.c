@@ -10,6 +10,17 @@ enum {
 
 #define COUNTED(count, noun) (count), (count) == 1 ? noun : noun "s"
 
+static const char *const fault_lines[] = {
+    [FAULT_APPLICATION] = "the fault is the application's",
+    [FAULT_NCCL] = "the fault is NCCL's",
+    [FAULT_UNDETERMINED] = "whose fault it is cannot be determined",
+};
+
+static bool is_imported(const struct job *job)
+{
+    return ((struct process *)job->processes->pdata[0])->source->dump;
+}
+
 static void print_headline(const struct diagnosis *diagnosis, FILE *out)
 {
     const struct job *job = diagnosis->job;
@@ -24,9 +35,11 @@ static void print_headline(const struct diagnosis *diagnosis, FILE *out)
         diagnosis->slowdown > 1
             ? g_strdup_printf("; %.2fx slower than it could be", diagnosis->slowdown)
             : g_strdup("");
-    terminal_line(out, "%s  %u %s, %u %s, %" PRIu64 " %s%s", verdict,
-                  COUNTED(job->ranks->len, "rank"), COUNTED(g_hash_table_size(hosts), "host"),
-                  COUNTED(operations, "operation"), slowdown);
+    g_autofree char *place =
+        is_imported(job) ? g_strdup("from Flight Recorder")
+                         : g_strdup_printf("%u %s", COUNTED(g_hash_table_size(hosts), "host"));
+    terminal_line(out, "%s  %u %s, %s, %" PRIu64 " %s%s", verdict, COUNTED(job->ranks->len, "rank"),
+                  place, COUNTED(operations, "operation"), slowdown);
 }
 
 static void print_finding(const struct finding *finding, FILE *out)
@@ -35,6 +48,8 @@ static void print_finding(const struct finding *finding, FILE *out)
     terminal_line(out, "%-76s %s", finding->summary, confidence_name(finding->confidence));
     EACH (char, line, finding->evidence)
         terminal_line(out, "  %s", line);
+    if (finding->fault)
+        terminal_line(out, "  %s", fault_lines[finding->fault]);
     terminal_line(out, "  -> %s", finding->action);
 }
 
@@ -43,7 +58,7 @@ static void print_job(const struct job *job, FILE *out)
     const struct process *first = ((struct rank *)job->ranks->pdata[0])->process;
     g_autoptr(GString) line = g_string_new("");
     g_autofree char *started = report_start_time(job);
-    g_string_printf(line, "Started %s", started);
+    g_string_printf(line, "%s %s", is_imported(job) ? "The dumps begin at" : "Started", started);
     const char *versions[][2] = {{"nccl", "NCCL"}, {"driver", "driver"}, {"cuda-driver", "CUDA"}};
     for (unsigned i = 0; i < G_N_ELEMENTS(versions); i++) {
         const char *version = g_hash_table_lookup(first->facts[FACT_VERSION], versions[i][0]);

@@ -1,0 +1,271 @@
+// A dump's entries, as PyTorch's ProcessGroupNCCL records them.
+#include <string.h>
+
+#include "analyzers/model/job.h"
+#include "analyzers/read/recorder.h"
+
+enum {
+    LONGEST_TITLE = 100,
+    LONGEST_TIMEOUT_MS = 7 * 86400 * 1000,
+    DEFAULT_TIMEOUT_MS = 10 * 60 * 1000,
+};
+
+// The first word found in an entry's title, without its underscores, gives the operation. `sizes`
+// names the tensors that have the same size on every rank.
+static const struct kind {
+    const char *word;
+    enum operation operation;
+    const char *sizes;
+} kinds[] = {
+    {"sparse", OPERATION_ALL_REDUCE, NULL},
+    {"allreduce", OPERATION_ALL_REDUCE, "input_sizes"},
+    {"barrier", OPERATION_ALL_REDUCE, "input_sizes"},
+    {"allgather", OPERATION_ALL_GATHER, "input_sizes"},
+    {"reducescatter", OPERATION_REDUCE_SCATTER, "output_sizes"},
+    {"alltoall", OPERATION_ALL_TO_ALL, NULL},
+    {"broadcast", OPERATION_BROADCAST, "input_sizes"},
+    {"reduce", OPERATION_REDUCE, "input_sizes"},
+    {"gather", OPERATION_GATHER, "input_sizes"},
+    {"scatter", OPERATION_SCATTER, NULL},
+    {"send", OPERATION_SEND, "input_sizes"},
+    {"recv", OPERATION_RECEIVE, "input_sizes"},
+    {"", OPERATION_OTHER, NULL},
+};
+
+// PyTorch's names for NCCL's data types, in NCCL's order.
+static const char *const datatypes[] = {"Char",   "Byte",     "Int",           "UInt32",
+                                        "Long",   "UInt64",   "Half",          "Float",
+                                        "Double", "BFloat16", "Float8_e4m3fn", "Float8_e5m2"};
+
+// What a title such as "nccl:send 0->1" says.
+struct title {
+    const struct kind *kind;
+    int32_t peer;
+    bool coalesced;
+    bool has_events; // without them, as in Gloo, an entry is only ever retired
+};
+
+// Entries that share a group's counters. A batch is its members, which never change state, and
+// then one entry that has no tensors and gives the state of all.
+struct run {
+    unsigned first, length; // in the dump's entries
+    int64_t collective, message, op_id;
+};
+
+struct reading {
+    struct dump *dump;
+    GHashTable *seats;
+    GHashTable *titles; // by the hash of the text
+    GHashTable *runs;   // each seat's last
+    int64_t last_record;
+    bool has_history; // as opposed to the active entries alone
+};
+
+static const struct title *title_of(struct reading *reading, const struct value *name)
+{
+    struct title *title = g_hash_table_lookup(reading->titles, KEY(name->hash));
+    if (title)
+        return title;
+    g_autofree char *text = value_dup_text(name, LONGEST_TITLE);
+    g_autoptr(GString) plain = g_string_new("");
+    for (const char *at = text; *at; at++)
+        if (*at != '_')
+            g_string_append_c(plain, g_ascii_tolower(*at));
+    const char *arrow = strstr(text, "->") ?: strstr(text, "<-");
+    guint64 peer = arrow ? g_ascii_strtoull(arrow + 2, NULL, 10) : MAX_RANKS;
+    title = g_new(struct title, 1);
+    *title = (struct title){kinds, peer < MAX_RANKS ? (int32_t)peer : NOT_RECORDED,
+                            strstr(text, "coalesced") != NULL, !g_str_has_prefix(text, "gloo")};
+    while (!strstr(plain->str, title->kind->word))
+        title->kind++;
+    g_hash_table_insert(reading->titles, KEY(name->hash), title);
+    return title;
+}
+
+static int64_t number_in(const struct value *fields, const char *key, int64_t otherwise)
+{
+    int64_t number = value_integer(value_get(fields, key), -1);
+    return number >= 0 && number < FOREVER - FOREVER / 8 ? number : otherwise;
+}
+
+static void read_tensors(struct entry *entry, const struct value *fields, const struct kind *kind)
+{
+    const struct value *tensors = kind->sizes ? value_get(fields, kind->sizes) : NULL;
+    entry->count = tensors ? 0 : NOT_RECORDED;
+    for (size_t i = 0; i < value_length(tensors); i++) {
+        const struct value *shape = value_item(tensors, i);
+        uint64_t elements = 1;
+        for (size_t axis = 0; axis < value_length(shape); axis++)
+            elements *= value_integer(value_item(shape, axis), 0);
+        entry->count = (entry->count + elements) % FOREVER;
+    }
+    const struct value *type = tensors ? value_item(value_get(fields, "input_dtypes"), 0) : NULL;
+    entry->datatype = value_is(type, "Bool") ? 1 : NOT_RECORDED;
+    for (unsigned i = 0; i < G_N_ELEMENTS(datatypes); i++)
+        entry->datatype = value_is(type, datatypes[i]) ? (int8_t)i : entry->datatype;
+}
+
+static void read_state(struct reading *reading, struct entry *entry, const struct value *fields,
+                       const struct title *title)
+{
+    struct dump *dump = reading->dump;
+    const struct value *state = value_get(fields, "state");
+    bool retired = number_in(fields, "retired", 0);
+    int64_t started = number_in(fields, "time_discovered_started_ns", 0);
+    int64_t completed = number_in(fields, "time_discovered_completed_ns", 0);
+    entry->state = value_is(state, "completed") || (retired && !title->has_events) ? ENTRY_COMPLETED
+                   : value_is(state, "started")                                    ? ENTRY_STARTED
+                                                : ENTRY_SCHEDULED;
+    // The watchdog retires what it sees end. Any other end was noticed by the dump itself.
+    if (retired)
+        entry->finished = completed;
+    else
+        dump->taken = MAX(dump->taken, completed);
+    dump->sees_starts |= started || entry->state == ENTRY_STARTED;
+    dump->oldest = dump->oldest ? MIN(dump->oldest, entry->created) : entry->created;
+    dump->newest = MAX(MAX(dump->newest, entry->created), MAX(started, completed));
+    reading->has_history |= entry->state == ENTRY_COMPLETED;
+}
+
+// Collectives in one batch share a number, so they become one entry.
+static void merge_collectives(struct dump *dump, const struct run *run, bool is_batch)
+{
+    struct entry *first = DUMP_ENTRY(dump, run->first);
+    for (struct entry *entry = first + 1; entry < first + run->length; entry++) {
+        bool sized = first->count != NOT_RECORDED && entry->count != NOT_RECORDED;
+        first->count = sized ? (first->count + entry->count) % FOREVER : NOT_RECORDED;
+        entry->number = 0;
+    }
+    // The ring may have overwritten the first members.
+    if (run->first == 0 && !dump->whole && is_batch)
+        first->operation = OPERATION_OTHER;
+}
+
+static void close_batch(struct dump *dump, const struct run *run, const struct entry *closer)
+{
+    for (unsigned i = 0; i < run->length; i++) {
+        struct entry *member = DUMP_ENTRY(dump, run->first + i);
+        member->state = closer->state;
+        member->finished = closer->finished;
+        member->joins_next = entry_is_message(member) && i + 1 < run->length;
+    }
+    if (!entry_is_message(DUMP_ENTRY(dump, run->first)))
+        merge_collectives(dump, run, closer->seat || run->length > 1);
+}
+
+// A dump of active entries drops the closer of a finished batch, and keeps its members.
+static bool is_finished_batch(const struct reading *reading, const struct run *run)
+{
+    const struct entry *first = DUMP_ENTRY(reading->dump, run->first);
+    const struct status *status = dump_status(reading->dump, first->seat->pg_id);
+    if (reading->has_history)
+        return false;
+    if (run->length > 1)
+        return true;
+    // The status counts whichever kind of operation came last.
+    if (entry_is_message(first))
+        return status && status->completed >= run->message && status->completed != run->collective;
+    return status && status->completed >= run->collective && run->message == 0;
+}
+
+static void end_run(struct reading *reading, struct run *run, const struct entry *closer)
+{
+    struct dump *dump = reading->dump;
+    if (run->length == 0)
+        return;
+    struct entry absent = {.state =
+                               is_finished_batch(reading, run) ? ENTRY_COMPLETED : ENTRY_SCHEDULED};
+    close_batch(dump, run, closer ?: &absent);
+    run->length = 0;
+}
+
+static struct run *run_of(struct reading *reading, struct seat *seat)
+{
+    struct run *run = g_hash_table_lookup(reading->runs, seat);
+    if (!run) {
+        g_hash_table_insert(reading->runs, seat, run = g_new0(struct run, 1));
+        run->op_id = -1;
+    }
+    return run;
+}
+
+static void add_entry(struct reading *reading, struct entry *entry, const struct value *fields,
+                      bool is_closer)
+{
+    struct dump *dump = reading->dump;
+    struct seat *seat = entry->seat;
+    struct run *run = run_of(reading, seat);
+    struct run now = {dump->entries->len, 1, entry->number, number_in(fields, "p2p_seq_id", 0),
+                      number_in(fields, "op_id", -1)};
+    bool same_counters = now.collective == run->collective && now.message == run->message;
+    bool is_message = entry_is_message(entry);
+    seat->miscounts |= is_message && now.collective != run->collective && run->op_id >= 0 &&
+                       now.op_id == run->op_id + 1;
+    seat->has_messages |= is_message || now.message > 0;
+    seat->issued = MAX(seat->issued, now.collective);
+    if (is_closer && same_counters && run->length > 0) {
+        end_run(reading, run, entry);
+        return;
+    }
+    // Before PyTorch 2.7, a batch of collectives left only its closer.
+    if (is_closer && (seat->has_entries ? now.collective == run->collective : now.message > 0))
+        return;
+    entry->operation = is_closer ? OPERATION_OTHER : entry->operation;
+    seat->has_entries = true;
+    g_array_append_val(dump->entries, *entry);
+    bool may_be_member =
+        !is_closer && entry->state == ENTRY_SCHEDULED && !number_in(fields, "retired", 0);
+    if (may_be_member && same_counters && run->length > 0 &&
+        run->first + run->length == now.first) {
+        run->length++;
+        run->op_id = now.op_id;
+        return;
+    }
+    end_run(reading, run, NULL);
+    *run = now;
+    run->length = may_be_member;
+}
+
+static void read_entry(struct reading *reading, const struct value *fields)
+{
+    struct dump *dump = reading->dump;
+    const struct value *group = value_item(value_get(fields, "process_group"), 0);
+    const struct value *name = value_get(fields, "profiling_name");
+    struct entry entry = {.created = number_in(fields, "time_created_ns", 0),
+                          .number = number_in(fields, "collective_seq_id", 0)
+                                        ?: number_in(fields, "seq_id", 0)};
+    if (!group || !name || !entry.created || dump->seats->len > MAX_GROUPS) {
+        dump->hides_waits = true;
+        return;
+    }
+    int64_t record = number_in(fields, "record_id", -1);
+    dump->whole |= record == 0;
+    dump->unbroken &= reading->last_record < 0 || record == reading->last_record + 1;
+    reading->last_record = record;
+    const struct title *title = title_of(reading, name);
+    entry.seat = dump_seat(dump, reading->seats, group);
+    entry.seat->pg_id = number_in(fields, "pg_id", -1);
+    entry.operation = title->kind->operation;
+    entry.peer = title->peer;
+    read_tensors(&entry, fields, title->kind);
+    read_state(reading, &entry, fields, title);
+    int64_t timeout = number_in(fields, "timeout_ms", DEFAULT_TIMEOUT_MS);
+    dump->timeout = MIN(dump->timeout ?: INT64_MAX, MIN(timeout, LONGEST_TIMEOUT_MS) * MILLISECOND);
+    add_entry(reading, &entry, fields,
+              title->coalesced && value_length(value_get(fields, "input_sizes")) == 0);
+}
+
+void dump_read_entries(struct dump *dump, GHashTable *index, const struct value *entries)
+{
+    g_autoptr(GHashTable) titles = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    g_autoptr(GHashTable) runs = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    struct reading reading = {
+        .dump = dump, .seats = index, .titles = titles, .runs = runs, .last_record = -1};
+    dump->unbroken = true;
+    for (size_t i = 0; i < value_length(entries); i++)
+        read_entry(&reading, value_item(entries, i));
+    EACH (struct seat, seat, dump->seats)
+        end_run(&reading, run_of(&reading, seat), NULL);
+    dump->whole &= dump->unbroken;
+    dump->unbroken &= reading.has_history;
+}
