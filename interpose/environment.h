@@ -2,9 +2,11 @@
 // which corrupts their variables if it is called before main.
 #pragma once
 
-#include "tracer/loader.h"
-
-#include <dlfcn.h>
 #include <stdlib.h>
 
-#define LIBC(function) ((__typeof__(function) *)loader_lookup(RTLD_NEXT, #function))
+// Looked up at load, so that no change waits for the loader's lock.
+extern struct environment {
+    __typeof__(putenv) *put;
+    __typeof__(setenv) *set;
+    __typeof__(unsetenv) *unset;
+} environment;

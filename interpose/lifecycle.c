@@ -1,26 +1,33 @@
 #include "interpose/lifecycle.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
+#include "interpose/builds.h"
 #include "interpose/calls.h"
 #include "interpose/captures.h"
 #include "interpose/environment.h"
 #include "interpose/export.h"
 #include "interpose/launches.h"
-#include "interpose/nccl_conf.h"
 #include "interpose/policy.h"
+#include "interpose/setting_records.h"
 #include "tracer/journal.h"
+#include "tracer/loader.h"
+#include "tracer/policy/version.h"
 #include "tracer/session.h"
 #include "tracer/settings.h"
 #include "tracer/warn.h"
 
 #define FUNCTION_OPERATION(name, operation, ...) OPERATION_##operation,
 static const uint8_t function_operations[FUNCTION_COUNT] = {NCCL_TABLE(FUNCTION_OPERATION)};
+
+struct environment environment;
 
 static pthread_once_t loaded = PTHREAD_ONCE_INIT;
 static bool enabled;
@@ -36,17 +43,17 @@ static struct {
     bool copy_recorded[MAX_COPIES];
 } use;
 
-// Absolute, and handed down, so that the job and its children keep one folder wherever they go.
-static void pin_trace_directory(void)
+// Absolute, and handed down, so that the job and its children keep one path wherever they go.
+static void pin_path(enum setting setting, char path[PATH_MAX])
 {
-    const char *chosen = setting_text(SETTING_DIR);
+    const char *chosen = setting_text(setting);
     char here[PATH_MAX];
-    if (*chosen == '/' || !getcwd(here, sizeof here) ||
-        snprintf(trace_directory, PATH_MAX, "%s/%s", here,
-                 chosen + (strncmp(chosen, "./", 2) == 0 ? 2 : 0)) >= PATH_MAX)
-        snprintf(trace_directory, PATH_MAX, "%s", chosen);
+    if (!*chosen || *chosen == '/' || !getcwd(here, sizeof here) ||
+        snprintf(path, PATH_MAX, "%s/%s", here, chosen + (strncmp(chosen, "./", 2) == 0 ? 2 : 0)) >=
+            PATH_MAX)
+        snprintf(path, PATH_MAX, "%s", chosen);
     else
-        LIBC(setenv)(setting_rows[SETTING_DIR].variable, trace_directory, 1);
+        environment.set(setting_rows[setting].variable, path, true);
 }
 
 static void forget_after_fork(void)
@@ -66,6 +73,7 @@ static void forget_after_fork(void)
 static void close_at_exit(int status, void *unused)
 {
     (void)unused;
+    lifecycle_review_settings();
     session_close(status);
 }
 
@@ -75,13 +83,14 @@ static void load(void)
     real_exit = loader_lookup(RTLD_NEXT, "_exit");
     enabled = !setting_number(SETTING_DISABLE);
     may_record = enabled && setting_number(SETTING_TRACE);
-    policy_inherit();
+    environment =
+        (struct environment){loader_lookup(RTLD_NEXT, "putenv"), loader_lookup(RTLD_NEXT, "setenv"),
+                             loader_lookup(RTLD_NEXT, "unsetenv")};
     if (enabled)
-        policy_apply(NCCL_VERSION_UNKNOWN);
-    else
-        policy_withdraw();
+        pin_path(SETTING_POLICY, (char[PATH_MAX]){""});
+    policy_start(enabled);
     if (may_record)
-        pin_trace_directory();
+        pin_path(SETTING_DIR, trace_directory);
     pthread_atfork(NULL, NULL, forget_after_fork);
     // Registered this early, it runs after the job's destructors, which may still call NCCL.
     on_exit(close_at_exit, NULL);
@@ -117,37 +126,47 @@ static void open_trace(void)
     for (unsigned function = 0; function < FUNCTION_COUNT; function++)
         JOURNAL_DEFINE(function, function_names[function], .id = function,
                        .operation = function_operations[function]);
+    struct utsname host;
+    if (uname(&host) == 0)
+        journal_fact(FACT_HOST, SOURCE_LAGGARD, "architecture=%s", host.machine);
     session_recording = true;
-}
-
-static void record_copy(const struct nccl_copy *copy)
-{
-    if (!copy || use.copy_recorded[copy - copies])
-        return;
-    use.copy_recorded[copy - copies] = true;
-    journal_fact(FACT_VERSION, SOURCE_LAGGARD, "nccl=%d.%d.%d", copy->version / 10000,
-                 copy->version / 100 % 100, copy->version % 100);
 }
 
 void lifecycle_use_nccl(const struct nccl_copy *copy, bool reads_settings)
 {
     if (!lifecycle_is_enabled() || (use.started && !reads_settings))
         return;
+    struct build build = builds_identify(copy);
+    int version = copy ? copy->version : NCCL_VERSION_UNKNOWN;
     use.touched = true;
     pthread_mutex_lock(&use.lock);
-    int version = copy ? copy->version : NCCL_VERSION_UNKNOWN;
     // A static NCCL is first seen at a launch, long after it read its settings.
-    if (copy && !use.settings_are_final)
+    if (build.is_rccl && !use.settings_are_final)
+        policy_withdraw();
+    else if (copy && !use.settings_are_final)
         policy_apply(version);
     if (!use.started)
         open_trace();
-    if (session_is_recording()) {
-        record_copy(copy);
-        if (reads_settings && !use.settings_are_final)
-            policy_record_settings(version);
+    if (session_is_recording() && copy && !use.copy_recorded[copy - copies]) {
+        use.copy_recorded[copy - copies] = true;
+        builds_record(copy, &build);
     }
+    if (reads_settings && !use.settings_are_final)
+        policy_conclude(version, build.is_rccl, session_is_recording());
+    else if (use.settings_are_final && session_is_recording())
+        setting_records_write_changes();
     use.settings_are_final |= reads_settings;
     use.started = true;
+    pthread_mutex_unlock(&use.lock);
+}
+
+void lifecycle_review_settings(void)
+{
+    // The job may exit from a signal handler, on the thread that holds the lock.
+    if (!session_is_recording() || pthread_mutex_trylock(&use.lock) != 0)
+        return;
+    if (use.settings_are_final)
+        setting_records_write_changes();
     pthread_mutex_unlock(&use.lock);
 }
 

@@ -10,3 +10,5 @@ bool lifecycle_may_record(void);
 // The job is using NCCL: reviews the policy and opens the trace. `copy` is NULL for a static NCCL.
 // `reads_settings` says that NCCL will have read its settings once this call is made.
 void lifecycle_use_nccl(const struct nccl_copy *copy, bool reads_settings);
+// Journals the settings that the job has changed since NCCL started. It reads all the environment.
+void lifecycle_review_settings(void);

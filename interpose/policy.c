@@ -1,104 +1,143 @@
 #include "interpose/policy.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "interpose/environment.h"
-#include "interpose/nccl_conf.h"
-#include "tracer/format/hash.h"
-#include "tracer/journal.h"
+#include "interpose/setting_records.h"
+#include "tracer/policy/lint.h"
+#include "tracer/policy/markers.h"
+#include "tracer/policy/version.h"
+#include "tracer/warn.h"
 
-#define VARIABLE "NCCL_GRAPH_REGISTER"
-#define MARKER "LAGGARD_DEFAULTED"
+// These strings are put in the environment itself, so an address shows whether the job has set the
+// variable since. They are never freed: the job may hold one.
+static struct assignment {
+    struct assignment *next;
+    const char *value;
+    char text[];
+} * assignments;
 
-enum {
-    MAX_SETTINGS = 256
-};
-
-// Put in the environment itself, so its address shows whether the job has set the variable since.
-static char assignment[] = VARIABLE "=0";
-static char *const default_value = assignment + sizeof VARIABLE;
-
-static bool default_is_in_place(void)
+static bool is_ours(const char *name, const char *value)
 {
-    return getenv(VARIABLE) == default_value;
+    (void)name;
+    for (const struct assignment *assignment = assignments; assignment;
+         assignment = assignment->next)
+        if (assignment->value == value)
+            return true;
+    return false;
 }
 
-void policy_inherit(void)
+static void assign(const char *name, const char *value)
 {
-    const char *marker = getenv(MARKER), *value = getenv(VARIABLE);
-    if (marker && value && strcmp(marker, assignment) == 0 && strcmp(value, default_value) == 0)
-        LIBC(putenv)(assignment);
+    struct assignment *assignment = malloc(sizeof *assignment + strlen(name) + strlen(value) + 2);
+    if (!assignment)
+        return;
+    sprintf(assignment->text, "%s=%s", name, value);
+    assignment->value = assignment->text + strlen(name) + 1;
+    assignment->next = assignments;
+    assignments = assignment;
+    environment.put(assignment->text);
 }
 
-void policy_withdraw(void)
+// Writes only on a change, since other threads may be reading.
+static void set_marker(const char *marker, const char *text)
 {
-    if (default_is_in_place())
-        LIBC(unsetenv)(VARIABLE);
-    if (getenv(MARKER))
-        LIBC(unsetenv)(MARKER);
+    const char *now = getenv(marker);
+    if (text && (!now || strcmp(now, text) != 0))
+        environment.set(marker, text, true);
+    else if (!text && now)
+        environment.unset(marker);
 }
 
-static void look_for_variable(const char *name, const char *value, void *found)
+static void take_back(const char *name)
 {
-    (void)value;
-    *(bool *)found |= strcmp(name, VARIABLE) == 0;
+    size_t size;
+    const char *displaced = marker_find(MARKER_DISPLACED, name, &size);
+    char *value = displaced ? strndup(displaced, size) : NULL;
+    if (value)
+        environment.set(name, value, true);
+    else
+        environment.unset(name);
+    free(value);
+}
+
+// NCCL's files do not overwrite the environment, so a default left there would beat them.
+static void take_back_all_but(struct plan *plan)
+{
+    for (const struct assignment *assignment = assignments; assignment;
+         assignment = assignment->next) {
+        char name[MAX_NAME];
+        snprintf(name, sizeof name, "%.*s", (int)strcspn(assignment->text, "="), assignment->text);
+        const struct plan_setting *wanted = plan ? plan_find(plan, name) : NULL;
+        if (getenv(name) == assignment->value && !(wanted && wanted->rule))
+            take_back(name);
+    }
+}
+
+static void carry_out(struct plan *plan)
+{
+    take_back_all_but(plan);
+    for (unsigned i = 0; plan && i < plan->setting_count; i++) {
+        const struct plan_setting *setting = &plan->settings[i];
+        const char *now = getenv(setting->name);
+        if (setting->rule && (!is_ours(setting->name, now) || strcmp(now, setting->value) != 0))
+            assign(setting->name, setting->value);
+    }
+    set_marker(MARKER_SET, plan ? marker_list_set(plan) : NULL);
+    set_marker(MARKER_DISPLACED, plan ? marker_list_displaced(plan) : NULL);
+}
+
+static struct plan *make_plan(int nccl_version, bool is_rccl)
+{
+    return plan_make(&(struct plan_request){
+        .nccl_version = nccl_version, .without_rules = is_rccl, .is_ours = is_ours});
+}
+
+void policy_start(bool enabled)
+{
+    char name[MAX_NAME];
+    char **at = environ;
+    // Each is replaced in its own place, so the walk goes on.
+    for (const char *value; (value = name_next_variable(&at, name));)
+        if (marker_claims(name, value))
+            assign(name, value);
+    struct plan *plan = enabled ? make_plan(NCCL_VERSION_UNKNOWN, plan_host_runs_rccl()) : NULL;
+    if (plan)
+        setting_records_note_launch(plan);
+    carry_out(plan);
+    plan_free(plan);
 }
 
 void policy_apply(int nccl_version)
 {
-    // NCCL's files do not overwrite the environment, so a default there would beat them.
-    bool chosen = getenv(VARIABLE) && !default_is_in_place();
-    if (!chosen)
-        nccl_conf_each(nccl_version, look_for_variable, &chosen);
-    if (chosen) {
-        policy_withdraw();
-    } else if (!default_is_in_place()) {
-        LIBC(putenv)(assignment);
-        LIBC(setenv)(MARKER, assignment, 1);
-    }
+    struct plan *plan = make_plan(nccl_version, false);
+    if (plan)
+        carry_out(plan);
+    plan_free(plan);
 }
 
-struct recorded {
-    unsigned count;
-    uint64_t names[MAX_SETTINGS];
-};
-
-static bool sounds_secret(const char *name)
+void policy_withdraw(void)
 {
-    return strstr(name, "_KEY") || strstr(name, "SECRET") || strstr(name, "TOKEN") ||
-           strstr(name, "PASSW") || strstr(name, "PSK");
+    carry_out(NULL);
 }
 
-static void record_setting(struct recorded *recorded, const char *name, const char *value,
-                           enum setting_source source)
+void policy_conclude(int nccl_version, bool is_rccl, bool record)
 {
-    if (strncmp(name, "NCCL_", 5) != 0 || recorded->count == MAX_SETTINGS)
+    struct plan *plan = make_plan(nccl_version, is_rccl);
+    if (!plan)
         return;
-    uint64_t hash = hash_bytes(name, strlen(name));
-    for (unsigned i = 0; i < recorded->count; i++)
-        if (recorded->names[i] == hash)
-            return;
-    recorded->names[recorded->count++] = hash;
-    journal_fact(FACT_SETTING, source, "%s=%s", name, sounds_secret(name) ? "(withheld)" : value);
-}
-
-static void record_file_setting(const char *name, const char *value, void *recorded)
-{
-    record_setting(recorded, name, value, SOURCE_FILE);
-}
-
-void policy_record_settings(int nccl_version)
-{
-    struct recorded recorded = {0};
-    for (char **entry = environ; entry && *entry; entry++) {
-        char name[128];
-        size_t size = strcspn(*entry, "=");
-        if (size >= sizeof name || !(*entry)[size])
-            continue;
-        *(char *)mempcpy(name, *entry, size) = '\0';
-        record_setting(&recorded, name, *entry + size + 1,
-                       *entry == assignment ? SOURCE_LAGGARD : SOURCE_ENVIRONMENT);
-    }
-    nccl_conf_each(nccl_version, record_file_setting, &recorded);
+    for (const struct rule *rule = plan->rules; rule < plan->rules + plan->rule_count; rule++)
+        if (rule->action == ACTION_REFUSE && rule->truth == TRUTH_YES)
+            plan_warn(plan, "%s: this site refuses such jobs, but this one has started: %s",
+                      rule->place, rule->reason);
+    if (!is_rccl)
+        lint_plan(plan);
+    for (unsigned i = 0; i < plan->warning_count; i++)
+        if (marker_should_print(plan->warnings[i]))
+            warn_now("%s", plan->warnings[i]);
+    if (record)
+        setting_records_write(plan, is_ours);
+    plan_free(plan);
 }

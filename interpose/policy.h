@@ -1,11 +1,13 @@
-// Launch policy: NCCL_GRAPH_REGISTER=0, unless the user chose a value.
+// Puts the launch policy into effect in this process's environment. The caller serialises.
 #pragma once
 
-// Sets or withdraws the default, given what this version of NCCL would read now.
+#include <stdbool.h>
+
+// Before main: tells inherited defaults from choices, and applies or withdraws the policy.
+void policy_start(bool enabled);
+// Applies it again, given what this version of NCCL would read now.
 void policy_apply(int nccl_version);
-// Withdraws a default that a parent process set.
+// Takes back all that rules have set, here or in a parent.
 void policy_withdraw(void);
-// Tells an inherited default from a choice. Called once, before the two above.
-void policy_inherit(void);
-// Journals every NCCL setting in effect, and where it comes from.
-void policy_record_settings(int nccl_version);
+// NCCL is about to read its settings: prints the warnings, and journals the settings if asked.
+void policy_conclude(int nccl_version, bool is_rccl, bool record);

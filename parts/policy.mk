@@ -1,6 +1,14 @@
-libformat_a_SOURCES += tracer/format/records_policy.h tracer/policy/version.c tracer/policy/version.h
-libanalyzers_a_SOURCES += analyzers/diagnose/configuration.c analyzers/diagnose/config_causes.h analyzers/model/configuration.c analyzers/model/configuration.h
-laggard_SOURCES += analyzers/cli/policy.c
+libformat_a_SOURCES += tracer/format/records_policy.h \
+	tracer/policy/conditions.c tracer/policy/conditions.h tracer/policy/lint.c \
+	tracer/policy/lint.h tracer/policy/markers.c tracer/policy/markers.h \
+	tracer/policy/name_table.h tracer/policy/names.c tracer/policy/names.h \
+	tracer/policy/nccl_conf.c tracer/policy/nccl_conf.h tracer/policy/plan.c \
+	tracer/policy/plan.h tracer/policy/rules.c tracer/policy/rules.h tracer/policy/scan.c \
+	tracer/policy/scan.h tracer/policy/version.c tracer/policy/version.h
+libanalyzers_a_SOURCES += analyzers/diagnose/configuration.c analyzers/diagnose/config_causes.h \
+	analyzers/model/configuration.c analyzers/model/configuration.h
+laggard_SOURCES += analyzers/cli/launch_plan.c analyzers/cli/launch_plan.h analyzers/cli/policy.c
 if LIBRARY
-liblaggard_so_SOURCES += interpose/nccl_conf.c interpose/nccl_conf.h interpose/policy.c interpose/policy.h
+liblaggard_so_SOURCES += interpose/builds.c interpose/builds.h interpose/policy.c \
+	interpose/policy.h interpose/setting_records.c interpose/setting_records.h
 endif

@@ -7,8 +7,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "analyzers/cli/cli.h"
+#include "analyzers/cli/launch_plan.h"
 #include "analyzers/read/salvage.h"
+#include "tracer/policy/markers.h"
 #include "tracer/settings.h"
 
 #define LIBRARY "liblaggard.so"
@@ -144,15 +145,38 @@ static int supervise(char **command, const char *directory)
     return end_as_job_did(status);
 }
 
+// The library applies the policy. Only from here can a launch be refused, or warned of just once.
+static int check_policy(const char *nccl_version)
+{
+    struct plan *plan = launch_plan_make(nccl_version, NULL);
+    if (!plan)
+        return EXIT_BAD_INPUT;
+    bool printed = false;
+    for (unsigned i = 0; i < plan->warning_count; i++) {
+        if (marker_should_print(plan->warnings[i])) {
+            cli_fail("%s", plan->warnings[i]);
+            printed = true;
+        }
+    }
+    if (printed)
+        setenv(MARKER_WARNED, marker_list_warned(plan) ?: "", true);
+    int code = launch_plan_refuses(plan) ? EXIT_REFUSED : 0;
+    plan_free(plan);
+    return code;
+}
+
 int command_run(const struct command *command, char ***arguments)
 {
     g_autofree char *output = NULL;
+    g_autofree char *nccl_version = NULL;
     const GOptionEntry options[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Write traces to DIR", "DIR"},
+        NCCL_VERSION_OPTION(&nccl_version),
         {0},
     };
     if (!cli_parse(command, arguments, options,
-                   "Signals and the exit status pass through. See laggard reference settings."))
+                   "Signals and the exit status pass through; 78 if the site's policy refuses.\n"
+                   "See laggard policy, and laggard reference settings."))
         return EXIT_BAD_INPUT;
     if (!(*arguments)[1])
         return cli_fail("Name a command, as in: laggard run -- python train.py");
@@ -162,6 +186,9 @@ int command_run(const struct command *command, char ***arguments)
     if (strpbrk(library, ": "))
         return cli_fail("LD_PRELOAD cannot name %s: move it to a path with no space or colon.",
                         library);
+    int objection = check_policy(nccl_version);
+    if (objection)
+        return objection;
     g_autofree char *directory = g_canonicalize_filename(output ?: setting_text(SETTING_DIR), NULL);
     setenv(setting_rows[SETTING_DIR].variable, directory, true);
     preload(library);

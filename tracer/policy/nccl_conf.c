@@ -1,4 +1,4 @@
-#include "interpose/nccl_conf.h"
+#include "tracer/policy/nccl_conf.h"
 
 #include <limits.h>
 #include <pwd.h>
@@ -8,9 +8,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "tracer/policy/version.h"
+
 enum {
-    CONF_FILE_SINCE = 22300,
-    HOME_VARIABLE_SINCE = 23003, // and a line's CR is dropped
+    HOME_VARIABLE_SINCE = 23003
 };
 
 struct reading {
@@ -19,6 +20,20 @@ struct reading {
     void *data;
 };
 
+static void split_line(int version, char *text, struct conf_line *line)
+{
+    size_t size = strcspn(text, "\n");
+    line->ends_in_cr = size > 0 && text[size - 1] == '\r';
+    bool drops_cr = version == NCCL_VERSION_UNKNOWN || version >= CONF_DROPS_CR_SINCE;
+    text[size - (line->ends_in_cr && drops_cr)] = '\0';
+    char *value = text;
+    line->name = strsep(&value, "=");
+    line->value = value;
+    line->was_cut = value && strlen(value) > CONF_MAX_VALUE;
+    if (line->was_cut)
+        value[CONF_MAX_VALUE] = '\0';
+}
+
 static void read_file(const struct reading *reading, const char *path)
 {
     // Reading a pipe would leave nothing for NCCL.
@@ -26,14 +41,14 @@ static void read_file(const struct reading *reading, const char *path)
     FILE *file = stat(path, &status) == 0 && S_ISREG(status.st_mode) ? fopen(path, "re") : NULL;
     if (!file)
         return;
-    char line[4096];
-    while (fgets(line, sizeof line, file)) {
-        line[strcspn(line, reading->version >= HOME_VARIABLE_SINCE ? "\r\n" : "\n")] = '\0';
-        char *equals = strchr(line, '=');
-        if (!equals || *line == '#')
-            continue;
-        *equals = '\0';
-        reading->visit(line, equals + 1, reading->data);
+    char text[4096];
+    for (unsigned number = 1; fgets(text, sizeof text, file);) {
+        struct conf_line line = {.path = path, .number = number};
+        number += strchr(text, '\n') != NULL;
+        if (*text != '#') {
+            split_line(reading->version, text, &line);
+            reading->visit(&line, reading->data);
+        }
     }
     fclose(file);
 }
