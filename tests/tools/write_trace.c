@@ -75,9 +75,14 @@ int main(int count, char **words)
         return 2;
     }
     encoder = frame_encoder_new();
-    for (json_t *event; (event = json_loadf(stdin, JSON_DISABLE_EOF_CHECK, NULL));
-         json_decref(event))
+    g_autofree char *line = NULL;
+    for (size_t room = 0; getline(&line, &room, stdin) > 0;) {
+        json_t *event = json_loads(line, 0, NULL);
+        if (!event)
+            g_error("not JSON: %s", line);
         add(event, words[1]);
+        json_decref(event);
+    }
     close_segment();
     frame_encoder_free(encoder);
     return !feof(stdin);
