@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "interpose/captures.h"
+#include "interpose/checks.h"
 #include "interpose/errors.h"
 #include "interpose/launches.h"
 #include "interpose/lifecycle.h"
@@ -30,6 +31,7 @@ struct calling_thread {
     op_counter **taken;
     size_t taken_count;
     size_t taken_capacity;
+    struct checks checks;
     struct site_cache sites;
 };
 
@@ -41,8 +43,10 @@ static _Atomic int64_t thread_count;
 static void free_thread(void *unused)
 {
     (void)unused;
-    if (self)
+    if (self) {
         free(self->taken);
+        checks_close(&self->checks);
+    }
     free(self);
     self = NULL;
 }
@@ -62,6 +66,7 @@ static bool have_self(void)
         return false;
     if (has_thread_exit)
         pthread_setspecific(thread_exit, self);
+    checks_open(&self->checks);
     int64_t number = thread_count++ % (1 << 22) + 1;
     self->last_id = number << CALL_ID_THREAD_SHIFT;
     JOURNAL_EVENT(thread, .number = number, .tid = syscall(SYS_gettid));
@@ -106,6 +111,14 @@ static void number_operation(const struct call *call, struct record_call *record
     if (counter && driver_is_capturing(call->stream, &capturing))
         counter = captures_counter(&capturing, comm, channel, &record->capture);
     record->number = take_number(counter);
+    if (self->checks.period && record->number)
+        checks_add(&self->checks, call, comm, record);
+}
+
+static bool launches_checks(const struct call *call)
+{
+    return self->checks.count && self->group_depth == 0 &&
+           call->operation != OPERATION_GROUP_DISCARD;
 }
 
 static void record_entry(const struct call *call)
@@ -114,6 +127,8 @@ static void record_entry(const struct call *call)
     if (self->group_depth == 0) {
         self->batch = self->id;
         self->taken_count = 0;
+        if (self->checks.period)
+            checks_begin_batch(&self->checks);
     }
     self->taken_before = self->taken_count;
     // Every field is named: clearing the struct first would cost a tenth of the wrapper.
@@ -160,6 +175,8 @@ static void record_entry(const struct call *call)
         journal_append_definition(RECORD_CAPTURED_CALL, &record, JOURNAL_WORDS(call), NULL);
     else
         journal_append(RECORD_CALL, &record, JOURNAL_WORDS(call));
+    if (launches_checks(call))
+        checks_before_launch(&self->checks);
 }
 
 bool call_enter(const struct call *call)
@@ -188,6 +205,8 @@ bool call_enter(const struct call *call)
 static void note_poll(struct comm *comm, ncclResult_t state)
 {
     if (state == ncclSuccess) {
+        if (self->checks.period)
+            checks_after_poll(&self->checks, comm);
         creation_bind_children(comm);
         if (!comm->ready)
             creation_complete(comm);
@@ -202,6 +221,8 @@ static void record_return(const struct call *call, ncclResult_t result)
     bool failed = result_is_failure(result);
     JOURNAL_EVENT(result, .id = self->id, .result = result,
                   .output = call->output && !failed ? (intptr_t)*call->output : 0);
+    if (launches_checks(call))
+        checks_after_launch(&self->checks, result);
     bool ends_group = self->group_depth == 0 && (call->operation == OPERATION_GROUP_END ||
                                                  call->operation == OPERATION_GROUP_DISCARD);
     if (failed)

@@ -25,6 +25,7 @@ struct comm {
     int64_t splits;
     int64_t grows;
     _Atomic ncclResult_t last_error;
+    _Atomic int64_t ready_polls; // counted only for payload checks
     // While NCCL has yet to hand it over.
     ncclComm_t *destination;
     int64_t batch;

@@ -1,5 +1,7 @@
 #include "analyzers/model/nccl_terms.h"
 
+#include "tracer/format/payload.h"
+
 #define LOOK_UP(table, index, otherwise)                                                           \
     ((uint64_t)(index) < G_N_ELEMENTS(table) ? (table)[index] : (otherwise))
 
@@ -20,8 +22,7 @@ const char *datatype_name(int64_t datatype)
 
 uint64_t op_bytes(const struct op *op)
 {
-    static const uint8_t sizes[] = {1, 1, 4, 4, 8, 8, 2, 4, 8, 2, 1, 1};
-    return (uint64_t)op->count * LOOK_UP(sizes, op->datatype, 1);
+    return (uint64_t)op->count * (datatype_size(op->datatype) ?: 1);
 }
 
 const char *reduction_name(int64_t reduction)

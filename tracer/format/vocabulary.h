@@ -105,6 +105,7 @@ enum loss_cause {
     LOSS_GPU_TIMES,   // kernels without a mark or a CUPTI record
     LOSS_DEFINITIONS, // communicators, captures or definitions past a limit
     LOSS_MAPPINGS,    // allocations past the limit of the ledger
+    LOSS_CHECKS,      // payload checks that could not be run or read
     LOSS_CAUSE_COUNT,
 };
 

@@ -22,6 +22,7 @@ struct gpu_context {
     bool is_primary;
     struct event_marks events;
     struct graph_marks graphs;
+    struct scans scans;
 };
 
 static struct {
@@ -68,6 +69,7 @@ static void poll_contexts(void)
             continue;
         event_marks_poll(&context->events);
         graph_marks_poll(&context->graphs);
+        scans_poll(&context->scans);
         driver.pop_context(&handle);
     }
 }
@@ -147,6 +149,8 @@ static void add_context(CUdevice device)
     context->is_primary = handle == primary;
     // Loading can wait for running kernels, so it is done before NCCL has any in this context.
     graph_marks_load(&context->graphs);
+    if (setting_number(SETTING_PAYLOAD) > 0)
+        scans_load(&context->scans);
     context->handle = handle;
     driver.pop_context(&handle);
 }
@@ -233,8 +237,32 @@ void gpu_launch_end(const struct gpu_launch *launch, bool launched)
         graph_marks_place(&launch->context->graphs, launch->stream, launch->id, launch->slot, 1);
 }
 
+// One thread may call NCCL for several devices, whichever context is current.
+static struct gpu_context *context_of(CUdevice device)
+{
+    CUcontext current = NULL;
+    if (driver_current_device() == device && driver.current_context(&current) == CUDA_SUCCESS)
+        return find_context(current);
+    EACH_CONTEXT (context)
+        if (context->handle && context->is_primary && context->device == device)
+            return context;
+    return NULL;
+}
+
+bool gpu_scan(const struct scan *scan)
+{
+    struct gpu_context *context = gpu.poller.running ? context_of(scan->device) : NULL;
+    CUcontext handle = context ? context->handle : NULL;
+    if (!handle || driver.push_context(handle) != CUDA_SUCCESS)
+        return false;
+    bool placed = scans_place(&context->scans, scan);
+    driver.pop_context(&handle);
+    return placed;
+}
+
 void gpu_release_capture(uint32_t capture)
 {
+    scans_release_capture(capture);
     graph_marks_release_slots(capture);
 }
 
@@ -257,6 +285,7 @@ void gpu_resume(CUcontext destroyed, CUdevice device)
         if (context->handle == destroyed || (was_primary_there && !primary_context(device))) {
             event_marks_discard(&context->events);
             graph_marks_discard(&context->graphs);
+            scans_discard(&context->scans);
             context->handle = NULL;
         }
     }

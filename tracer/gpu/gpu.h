@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-#include "tracer/gpu/driver.h"
+#include "tracer/gpu/scans.h"
 
 // Gets a device ready, at communicator creation. -1 means that of the current context, if any.
 void gpu_prepare(CUdevice device);
@@ -26,6 +26,8 @@ struct gpu_launch {
 
 void gpu_launch_begin(struct gpu_launch *launch);
 void gpu_launch_end(const struct gpu_launch *launch, bool launched);
+// False if the scan will not run.
+bool gpu_scan(const struct scan *scan);
 void gpu_release_capture(uint32_t capture);
 
 // These bracket a driver call that may destroy a context, so that the poller keeps off it.

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "tracer/gpu/clock_fit.h"
-#include "tracer/gpu/driver.h"
+#include "tracer/gpu/device_log.h"
 
 #define GRAPH_MARK_KERNEL "laggard_mark"
 
@@ -11,15 +11,11 @@ enum {
     GRAPH_MARKS_OPEN = 64
 };
 
-struct graph_log_entry;
-
 // One per context.
 struct graph_marks {
     CUfunction kernel; // NULL if it could not be loaded
-    struct graph_log_entry *log;
-    CUdeviceptr device_log;
+    struct device_log log;
     // The rest belongs to the poller.
-    uint32_t read;
     struct clock_fit fit;
     unsigned open_count;
     struct open_mark {
