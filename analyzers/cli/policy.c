@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analyzers/cli/launch_plan.h"
+#include "analyzers/diagnose/config_tables.h"
 #include "analyzers/render/terminal.h"
 #include "tracer/policy/markers.h"
 #include "tracer/policy/rules.h"
@@ -163,6 +164,22 @@ static void print_json(struct plan *plan)
     json_decref(root);
 }
 
+// As Markdown. The docs hold the same lines.
+static int print_tables(void)
+{
+    const char *const scopes[] = {"all", "those on one host", "all, if on several hosts"};
+    const char *const weights[] = {"finding", "note", "note, after an unexplained hang"};
+    puts("| Setting | If unset | Ranks that must agree | It decides |\n|---|---|---|---|");
+    for (const struct agreed_setting *row = agreed_settings; row->name; row++)
+        printf("| `%s` | %s | %s | %s |\n", row->name, row->fallback, scopes[row->scope],
+               row->decides);
+    puts("\n| Where | NCCL | Remedy | Reported as | Source |\n|---|---|---|---|---|");
+    for (const struct known_problem *row = known_problems; row->conditions; row++)
+        printf("| `%s` | %s | %s | %s | <%s> |\n", row->conditions, row->problem, row->remedy,
+               weights[row->weight], row->source);
+    return cli_finish_output(stdout, "the tables", 0);
+}
+
 static const struct format {
     const char *name;
     void (*print)(struct plan *plan);
@@ -187,11 +204,14 @@ int command_policy(const struct command *command, char ***arguments)
     g_autofree char *format_name = NULL;
     g_autofree char *version = NULL;
     g_autofree char *site = NULL;
+    gboolean tables = false;
     const GOptionEntry options[] = {
         {"format", 0, 0, G_OPTION_ARG_STRING, &format_name, "text (the default), json or shell",
          "FORMAT"},
         NCCL_VERSION_OPTION(&version),
         {"site", 0, 0, G_OPTION_ARG_FILENAME, &site, "Try FILE in place of " SITE_POLICY, "FILE"},
+        {"tables", 0, 0, G_OPTION_ARG_NONE, &tables,
+         "Print the settings that must agree, and the known problems", NULL},
         {0},
     };
     if (!cli_parse(command, arguments, options,
@@ -199,6 +219,8 @@ int command_policy(const struct command *command, char ***arguments)
                    "$LAGGARD_POLICY.\n"
                    "Exit status: 0, also with warnings; 2 bad usage; 78 the site refuses."))
         return EXIT_BAD_INPUT;
+    if (tables)
+        return print_tables();
     if ((*arguments)[1])
         return cli_fail("To try a policy file, run: LAGGARD_POLICY=%s laggard policy",
                         (*arguments)[1]);

@@ -85,12 +85,12 @@ static uint64_t hash_stems(const char *name)
     return sum;
 }
 
+// The same words in another form or order rank between one edit and two.
 static unsigned distance_between(const char *typed, const char *known)
 {
     unsigned allowed = strlen(known) < 8 ? 1 : 2, edits = edit_distance(typed, known);
-    if (edits <= allowed)
-        return edits;
-    return hash_stems(typed) == hash_stems(known) ? smaller(edits, FAR - 1) : FAR;
+    unsigned by_words = hash_stems(typed) == hash_stems(known) ? 3 : FAR;
+    return smaller(edits <= allowed ? 2 * edits : FAR, by_words);
 }
 
 bool name_suggest(const char *name, char suggestion[MAX_NAME])
