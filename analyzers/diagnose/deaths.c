@@ -1,14 +1,47 @@
-// Did a rank die while the job ran on? Launchers kill the survivors, so only the first deaths
-// count.
+// Did a rank die, or stop, while the job ran on? Launchers kill the survivors, so a death after
+// the first must show that it was no consequence.
 #include <inttypes.h>
+#include <signal.h>
+#include <string.h>
 
 #include "analyzers/diagnose/failures.h"
-#include "analyzers/diagnose/waiting.h"
 #include "analyzers/diagnose/words.h"
+#include "analyzers/model/host.h"
 
-static int64_t last_seen(const struct process *process)
+enum {
+    STATUS_OF_SIGNAL = 128, // as shells and signal handlers pass one on
+    MAX_LATER_DEATHS = 8,
+};
+
+// From the most telling to the least.
+enum manner {
+    MANNER_CRASH,
+    MANNER_EXIT,
+    MANNER_KILL,
+    MANNER_ASKED, // by a signal that launchers, schedulers and keyboards send
+};
+
+struct death {
+    const struct process *process;
+    enum manner manner;
+    int64_t time; // when it began to go down
+};
+
+bool process_crashed(const struct process *process)
 {
-    return job_time(process, process->coverage.alive_until);
+    int64_t signal = process->state->signal.number;
+    return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
+           signal == SIGABRT || signal == SIGTRAP || signal == SIGSYS;
+}
+
+static enum manner manner_of(const struct process *process)
+{
+    bool exited = process->end.how == END_EXIT;
+    uint64_t signal = exited ? (uint64_t)process->end.status - STATUS_OF_SIGNAL
+                             : (uint64_t)process->state->signal.number;
+    if (signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGQUIT)
+        return MANNER_ASKED;
+    return exited ? MANNER_EXIT : process_crashed(process) ? MANNER_CRASH : MANNER_KILL;
 }
 
 // A process that had left all its communicators was done, and may simply have called exec.
@@ -22,88 +55,186 @@ static bool died(const struct process *process)
     return false;
 }
 
-// It timed out, or saw a peer fail, and its death only followed.
-static bool was_victim(const struct job *job, const struct process *process)
+// It timed out, or saw a peer fail, and its death only followed. Watchdogs end in SIGABRT.
+static bool was_victim(const struct inquiry *inquiry, const struct death *death)
 {
-    EACH (struct rank, rank, process->ranks)
-        if (rank->stuck &&
-            (rank->stuck->member->gave_up ||
-             waited_until(rank->stuck) - waited_since(rank->stuck) >= stall_threshold(job)))
-            return true;
-    return saw_peer_fail(process) ||
-           (process->creating_since &&
-            process->coverage.alive_until - process->creating_since >= stall_threshold(job));
+    const struct standing *standing = process_standing(inquiry, death->process);
+    bool out_of_the_blue = death->manner == MANNER_CRASH && standing->gave_up == FOREVER &&
+                           death->process->state->signal.number != SIGABRT;
+    return saw_peer_fail(death->process) ||
+           (standing->waiting_since != FOREVER && !out_of_the_blue);
 }
 
-static void add_evidence(struct finding *finding, const struct process *dead, GPtrArray *survivors,
-                         int64_t outlived)
+static const char *words_signal(int64_t number)
 {
-    g_autoptr(GPtrArray) waiting = g_ptr_array_new();
-    const struct op *first = NULL;
-    EACH (struct rank, rank, survivors) {
-        if (!rank->stuck)
-            continue;
-        g_ptr_array_add(waiting, rank);
-        if (!first || waited_since(rank->stuck) < waited_since(first))
-            first = rank->stuck;
-    }
-    const struct rank *own = dead->ranks->pdata[0];
+#define NAMED(signal) [signal] = #signal
+    static const char *const names[] = {
+        NAMED(SIGHUP),  NAMED(SIGINT),  NAMED(SIGQUIT), NAMED(SIGILL),
+        NAMED(SIGTRAP), NAMED(SIGABRT), NAMED(SIGBUS),  NAMED(SIGFPE),
+        NAMED(SIGUSR1), NAMED(SIGSEGV), NAMED(SIGUSR2), NAMED(SIGPIPE),
+        NAMED(SIGALRM), NAMED(SIGTERM), NAMED(SIGXCPU), NAMED(SIGSYS)};
+    const char *name = (uint64_t)number < G_N_ELEMENTS(names) ? names[number] : NULL;
+    return name ?: words_format("signal %" PRId64, number);
+}
+
+static const char *words_fate(const struct process *process, enum cause *cause)
+{
+    int64_t signal = process->state->signal.number;
+    *cause = process->end.how == END_EXIT ? CAUSE_FAILED_EXIT
+             : process_crashed(process)   ? CAUSE_CRASHED
+                                          : CAUSE_KILLED;
+    if (*cause == CAUSE_FAILED_EXIT)
+        return words_format("exited with status %" PRId64, process->end.status);
+    if (!signal)
+        return "died without exiting: by SIGKILL, or the out-of-memory killer";
+    return words_format("%s %s", *cause == CAUSE_CRASHED ? "crashed with" : "was ended by",
+                        words_signal(signal));
+}
+
+static void describe_death(struct finding *finding, const struct process *dead)
+{
+    const struct rank *rank = dead->ranks->pdata[0];
+    const struct record_signal *signal = &dead->state->signal;
     ADD_LINE(finding->evidence, "pid %" PRId64 " had issued %" PRId64 " operations%s", dead->pid,
-             own->operations, dead->end.how == END_VANISHED ? ", and ran no exit handler" : "");
+             rank->operations, dead->end.how == END_VANISHED ? ", and ran no exit handler" : "");
+    if (signal->sender && signal->sender != dead->pid)
+        ADD_LINE(finding->evidence, "pid %" PRId64 " sent the signal", signal->sender);
+    else if (signal->number == SIGSEGV || signal->number == SIGBUS)
+        ADD_LINE(finding->evidence, "thread %" PRId64 " faulted at address 0x%" PRIx64, signal->tid,
+                 (uint64_t)signal->address);
     if (dead->first_error.time)
-        ADD_LINE(finding->evidence, "%s had given it %s", dead->first_error.where,
-                 result_name(dead->first_error.result));
-    ADD_LINE(finding->evidence, "%s outlived it, by up to %s", words_ranks(survivors),
-             words_duration(MAX(outlived, 0)));
-    if (first)
-        ADD_LINE(finding->evidence, "%s waited, first in %s", words_ranks(waiting),
-                 words_op(first));
+        ADD_LINE(finding->evidence, "it had got %s", words_error(&dead->first_error));
 }
 
-static void report(struct diagnosis *diagnosis, const struct process *dead, GPtrArray *culprits,
-                   GPtrArray *survivors)
-{
-    int64_t outlived = INT64_MIN;
-    EACH (struct rank, rank, survivors)
-        outlived = MAX(outlived, last_seen(rank->process) - last_seen(dead));
-    enum confidence confidence = outlived >= stall_threshold(diagnosis->job) ? CERTAIN : LIKELY;
-    const char *who = words_who(culprits);
-    struct finding *finding =
-        dead->end.how == END_VANISHED
-            ? diagnosis_add(diagnosis, CAUSE_KILLED, confidence, last_seen(dead),
-                            "%s died first, without exiting: killed, or crashed.", who)
-            : diagnosis_add(diagnosis, CAUSE_FAILED_EXIT, confidence, last_seen(dead),
-                            "%s exited first, with status %" PRId64 ".", who, dead->end.status);
-    g_ptr_array_extend(finding->culprits, culprits, NULL, NULL);
-    add_evidence(finding, dead, survivors, outlived);
-}
+// Who was still there after a death.
+struct survival {
+    unsigned ranks, ranks_for_long, ranks_that_noticed;
+    int64_t shortest, longest;
+};
 
-void diagnose_deaths(struct diagnosis *diagnosis)
+static struct survival survival_after(const struct job *job, const struct death *death)
 {
-    const struct job *job = diagnosis->job;
-    const struct process *first = NULL, *first_culprit = NULL;
-    EACH (struct process, process, job->processes)
-        if (died(process) && (!first || last_seen(process) < last_seen(first)))
-            first = process;
-    // After a mismatch, whoever dies first is as likely a victim as not.
-    if (!first || diagnosis->findings->len > 0)
-        return;
-
-    g_autoptr(GPtrArray) culprits = g_ptr_array_new();
-    g_autoptr(GPtrArray) survivors = g_ptr_array_new();
-    unsigned dead_processes = 0;
+    struct survival survival = {.shortest = FOREVER};
     EACH (struct process, process, job->processes) {
-        bool outlived = last_seen(process) - last_seen(first) > ordering_margin(first, process);
-        if (outlived || saw_peer_fail(process)) {
-            g_ptr_array_extend(survivors, process->ranks, NULL, NULL);
-        } else if (died(process) && !was_victim(job, process)) {
-            g_ptr_array_extend(culprits, process->ranks, NULL, NULL);
-            dead_processes++;
-            first_culprit = first_culprit ?: process;
-        }
+        int64_t outlived = last_seen(process) - death->time;
+        if (process == death->process ||
+            (outlived <= ordering_margin(death->process, process) && !saw_peer_fail(process)))
+            continue;
+        survival.ranks += process->ranks->len;
+        survival.ranks_that_noticed += saw_peer_fail(process);
+        survival.ranks_for_long += outlived >= SHORTEST_STALL ? process->ranks->len : 0;
+        survival.longest = MAX(survival.longest, outlived);
+        if (process->end.how)
+            survival.shortest = MIN(survival.shortest, outlived);
     }
-    // When half the job goes at once, it was cancelled.
-    bool few = dead_processes == 1 || 2 * culprits->len < job->ranks->len;
-    if (first_culprit && few && survivors->len > 0)
-        report(diagnosis, first_culprit, culprits, survivors);
+    return survival;
+}
+
+static void report(struct inquiry *inquiry, const struct death *death, GPtrArray *culprits)
+{
+    struct survival survival = survival_after(inquiry->job, death);
+    enum cause cause;
+    const char *fate = words_fate(death->process, &cause);
+    bool is_sure = survival.longest >= inquiry->threshold || death->manner == MANNER_CRASH;
+    struct finding *finding = diagnosis_add(inquiry->diagnosis, cause, is_sure ? CERTAIN : LIKELY,
+                                            death->time, "%s %s.", words_who(culprits), fate);
+    if (inquiry_are_few(inquiry, culprits))
+        inquiry_blame(inquiry, finding, culprits);
+    describe_death(finding, death->process);
+    if (survival.ranks > 0)
+        ADD_LINE(finding->evidence, "the job outlived it by %s", words_duration(survival.longest));
+}
+
+// A cancellation reaches hosts at different times, but then no gap in it stands out.
+static bool looks_cancelled(const struct inquiry *inquiry, const struct death *first,
+                            GPtrArray *culprits)
+{
+    struct survival survival = survival_after(inquiry->job, first);
+    if (first->manner == MANNER_CRASH)
+        return false;
+    if (survival.ranks == 0 || !inquiry_are_few(inquiry, culprits))
+        return true;
+    if (first->manner == MANNER_ASKED)
+        return 2 * survival.ranks_for_long <= survival.ranks;
+    if (first->manner == MANNER_EXIT || survival.ranks_for_long || survival.ranks_that_noticed)
+        return false;
+    return culprits->len > first->process->ranks->len || survival.longest > 2 * survival.shortest;
+}
+
+// The deaths that cannot be told from the first by their times. The most telling manner leads.
+static void judge_first_deaths(struct inquiry *inquiry, const GArray *deaths)
+{
+    const struct death *first = (const struct death *)deaths->data, *end = first, *leader = first;
+    for (; end < first + deaths->len &&
+           end->time - first->time <= ordering_margin(first->process, end->process);
+         end++)
+        leader = end->manner < leader->manner ? end : leader;
+    g_autoptr(GPtrArray) culprits = g_ptr_array_new();
+    for (const struct death *death = first; death < end; death++)
+        if (death->manner == leader->manner)
+            g_ptr_array_extend(culprits, death->process->ranks, NULL, NULL);
+    if (!looks_cancelled(inquiry, leader, culprits))
+        report(inquiry, leader, culprits);
+}
+
+// A launcher that has lost one rank kills the others on its host.
+static bool died_alone(const struct job *job, const struct death *death)
+{
+    EACH (struct process, process, job->processes)
+        if (process != death->process && process->end.how &&
+            strcmp(process->host, death->process->host) == 0 &&
+            last_seen(process) - death->time < SHORTEST_STALL)
+            return false;
+    return true;
+}
+
+// An exit or an abort can answer a failure elsewhere, through channels that the trace does not see.
+static bool is_independent(const struct inquiry *inquiry, const struct death *death)
+{
+    bool is_fault =
+        death->manner == MANNER_CRASH && death->process->state->signal.number != SIGABRT;
+    if (!is_fault && (death->manner != MANNER_KILL || !died_alone(inquiry->job, death)))
+        return false;
+    return 2 * survival_after(inquiry->job, death).ranks_for_long >= inquiry->job->ranks->len;
+}
+
+static bool follows_trouble(const struct inquiry *inquiry, const struct death *death)
+{
+    const struct finding *first = inquiry_first_finding(inquiry);
+    if (death->time > inquiry->stalled_at || (first && death->time >= first->time))
+        return true;
+    EACH (struct process, process, inquiry->job->processes)
+        if (saw_peer_fail(process) && death->time - job_time(process, process->first_error.time) >
+                                          ordering_margin(process, death->process))
+            return true;
+    return false;
+}
+
+static int earliest_first(const void *left, const void *right)
+{
+    return COMPARE(((const struct death *)left)->time, ((const struct death *)right)->time);
+}
+
+void diagnose_deaths(struct inquiry *inquiry)
+{
+    g_autoptr(GArray) deaths = g_array_new(false, false, sizeof(struct death));
+    EACH (struct process, process, inquiry->job->processes) {
+        const struct standing *standing = process_standing(inquiry, process);
+        struct death death = {process, manner_of(process),
+                              MIN(last_seen(process), standing->gave_up)};
+        if (died(process) && !standing->fault && !standing->is_stopped &&
+            !was_victim(inquiry, &death))
+            g_array_append_val(deaths, death);
+    }
+    g_array_sort(deaths, earliest_first);
+    if (deaths->len > 0 && !follows_trouble(inquiry, (struct death *)deaths->data))
+        judge_first_deaths(inquiry, deaths);
+    for (unsigned i = 0, tried = 0; i < deaths->len && tried < MAX_LATER_DEATHS; i++) {
+        const struct death *death = &g_array_index(deaths, struct death, i);
+        if (process_standing(inquiry, death->process)->fault || death->manner == MANNER_ASKED)
+            continue;
+        tried++;
+        if (is_independent(inquiry, death))
+            report(inquiry, death, death->process->ranks);
+    }
 }

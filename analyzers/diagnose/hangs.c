@@ -1,275 +1,361 @@
-// Who holds up an operation that never completed? A rank that is itself waiting is a victim.
+// Where do the waits lead? To roots, to circles, to a path that failed, or out of the trace.
 #include <inttypes.h>
 
-#include "analyzers/diagnose/failures.h"
-#include "analyzers/diagnose/waiting.h"
+#include "analyzers/diagnose/roots.h"
 #include "analyzers/diagnose/words.h"
 
-// While the job still runs, a shorter wait may yet end.
-#define SURE_WHILE_RUNNING (60 * SECOND)
+// Ranks' records are not read at one instant, so even a sure circle must last a little.
+#define SURE_CIRCLE SECOND
 
 enum {
-    HANGS_SHOWN = 4
+    // Past this, roots join an earlier finding of their cause, and circles the last one.
+    MAX_FINDINGS = 16
 };
 
-// A channel's first operation that never completed.
-struct hang {
-    const struct channel *channel;
-    const struct op *op; // on the rank that waited longest
-    int64_t since, until;
-    GPtrArray *waiters;
-    GPtrArray *absent, *departed, *unstarted; // the ranks at fault
-    bool held_by_waiter;
-    bool held_by_unknown;
-    bool explained;
+// Roots that make one finding.
+struct group {
+    enum cause cause;
+    GPtrArray *roots;
 };
 
-static const struct op *first_stuck(const struct channel *channel)
-{
-    const struct op *first = NULL;
-    for (int i = 0; i < channel->traced; i++) {
-        const struct op *op = channel->parties[i].stuck;
-        if (op && (!first || op->number < first->number))
-            first = op;
-    }
-    return first;
-}
-
-static void find_waiters(struct hang *hang, int64_t number)
-{
-    // A rank whose kernel is only queued waits too, unless a peer's kernel is waiting for it.
-    bool any_started = false;
-    for (int i = 0; i < hang->channel->traced; i++) {
-        const struct op *op = hang->channel->parties[i].stuck;
-        any_started |= op && op->number == number && op->state != OP_QUEUED;
-    }
-    for (int i = 0; i < hang->channel->traced; i++) {
-        const struct op *op = hang->channel->parties[i].stuck;
-        if (!op || op->number != number || (any_started && op->state == OP_QUEUED))
-            continue;
-        g_ptr_array_add(hang->waiters, op->member->rank);
-        if (!hang->op || waited_until(op) - waited_since(op) > hang->until - hang->since) {
-            hang->op = op;
-            hang->since = waited_since(op);
-            hang->until = waited_until(op);
-        }
-    }
-}
-
-// For how long the wait went on while this process is known to have lived, and not helped.
-static int64_t proven_wait(const struct hang *hang, const struct process *process)
-{
-    const struct coverage *coverage = &process->coverage;
-    int64_t until = coverage->running
-                        ? FOREVER
-                        : job_time(process, MIN(coverage->complete_until, coverage->alive_until));
-    return MIN(hang->until, until) - hang->since;
-}
-
-static bool has_departed(const struct hang *hang, const struct member *member)
-{
-    const struct process *process = member->process;
-    int64_t gone = member->left ?: process->end.how == END_EXIT ? process->end.time : 0;
-    return gone && !member->gave_up &&
-           hang->until - job_time(process, gone) >
-               ordering_margin(process, hang->op->member->process);
-}
-
-static bool waits_elsewhere(const struct rank *rank, const struct op *here)
-{
-    return (rank->stuck && rank->stuck != here) || rank->held_since ||
-           rank->process->creating_since;
-}
-
-static void judge_absence(struct hang *hang, const struct party *party, bool is_long)
-{
-    struct rank *rank = party->member->rank;
-    const struct coverage *coverage = &rank->process->coverage;
-    // A loss since its last operation here could be hiding the next.
-    if (coverage->last_loss > party->last_entered || coverage->lost[LOSS_DEFINITIONS] ||
-        rank->process->untracked_calls) {
-        hang->held_by_unknown = true;
-        return;
-    }
-    if (saw_peer_fail(rank->process))
-        hang->explained = true;
-    else if (!rank->stuck && has_departed(hang, party->member))
-        g_ptr_array_add(hang->departed, rank);
-    else if (!is_long)
-        hang->held_by_unknown = true;
-    else if (waits_elsewhere(rank, NULL))
-        hang->held_by_waiter = true;
-    else
-        g_ptr_array_add(hang->absent, rank);
-}
-
-static void judge_party(const struct diagnosis *diagnosis, struct hang *hang,
-                        const struct party *party)
-{
-    struct rank *rank = party->member->rank;
-    bool is_long = proven_wait(hang, rank->process) >= stall_threshold(diagnosis->job);
-    const struct op *own = party->stuck;
-    if (diagnosis_blames(diagnosis, rank))
-        hang->explained = true;
-    else if (party->issued < hang->op->number)
-        judge_absence(hang, party, is_long);
-    else if (!is_long || rank->process->coverage.last_loss > party->last_entered)
-        hang->held_by_unknown = true;
-    else if (!own || own->number != hang->op->number || own->state != OP_QUEUED)
-        return;
-    else if (waits_elsewhere(rank, own))
-        hang->held_by_waiter = true;
-    else if (hang->op->state != OP_QUEUED)
-        g_ptr_array_add(hang->unstarted, rank);
-}
-
-static void free_hang(struct hang *hang)
-{
-    g_ptr_array_unref(hang->waiters);
-    g_ptr_array_unref(hang->absent);
-    g_ptr_array_unref(hang->departed);
-    g_ptr_array_unref(hang->unstarted);
-    g_free(hang);
-}
+struct hangs {
+    struct inquiry *inquiry;
+    GPtrArray *graph;
+    GPtrArray *groups;
+    GPtrArray *stalled; // meetings at which all have arrived
+    GPtrArray *doubts;  // ends that prove nothing
+    struct finding *last_deadlock;
+};
 
 static int earliest_first(const void *left, const void *right)
 {
-    const struct hang *const *a = left, *const *b = right;
-    return COMPARE((*a)->since, (*b)->since);
+    return COMPARE((*(struct node *const *)left)->since, (*(struct node *const *)right)->since);
 }
 
-static GPtrArray *find_hangs(const struct job *job)
+static bool is_at_fault(const struct hangs *hangs, const struct node *node)
 {
-    GPtrArray *hangs = g_ptr_array_new_with_free_func((GDestroyNotify)free_hang);
-    EACH (struct channel, channel, job->channels) {
-        const struct op *first = channel->mismatch ? NULL : first_stuck(channel);
-        if (!first)
-            continue;
-        struct hang *hang = g_new(struct hang, 1);
-        *hang = (struct hang){.channel = channel,
-                              .waiters = g_ptr_array_new(),
-                              .absent = g_ptr_array_new(),
-                              .departed = g_ptr_array_new(),
-                              .unstarted = g_ptr_array_new(),
-                              .held_by_unknown = channel->traced < channel->expected};
-        find_waiters(hang, first->number);
-        g_ptr_array_add(hangs, hang);
+    return node->finding || (node->rank && standing_of(hangs->inquiry, node->rank)->fault);
+}
+
+// A rank that is out of step waits for things that nobody owes it.
+static void spread_from_waits(struct hangs *hangs)
+{
+    g_autoptr(GPtrArray) sources = g_ptr_array_new();
+    EACH (struct node, node, hangs->graph)
+        if (node->waits_for_peers && node->is_lasting && !is_at_fault(hangs, node))
+            g_ptr_array_add(sources, node);
+    g_ptr_array_sort(sources, earliest_first);
+    EACH (struct node, source, sources)
+        graph_spread(source);
+}
+
+static void add_deadlock(struct hangs *hangs, GPtrArray *component)
+{
+    if (!hangs->last_deadlock || hangs->inquiry->diagnosis->findings->len < MAX_FINDINGS)
+        hangs->last_deadlock = report_deadlock(hangs->inquiry, component);
+    EACH (struct node, node, component)
+        node->finding = hangs->last_deadlock;
+}
+
+static bool is_sure(const struct node *node, const struct link *link)
+{
+    bool has_lasted = !node->waits_for_peers || node->until - node->since >= SURE_CIRCLE;
+    // A trace that stops early shows only what was true then.
+    bool is_current = !node->waits_for_peers || link->to->until - node->until < SHORTEST_STALL ||
+                      node->is_lasting;
+    return link->strength == LINK_SURE && has_lasted && is_current;
+}
+
+// These cannot end, however short of the threshold, and whatever else they wait for.
+static void find_sure_circles(struct hangs *hangs)
+{
+    g_autoptr(GPtrArray) components = graph_components(hangs->graph, is_sure);
+    EACH (GPtrArray, component, components) {
+        bool is_new = component->len > 1;
+        EACH (struct node, node, component)
+            is_new &= !is_at_fault(hangs, node);
+        if (is_new)
+            add_deadlock(hangs, component);
     }
-    g_ptr_array_sort(hangs, earliest_first);
-    return hangs;
 }
 
-static void describe_wait(struct finding *finding, const struct hang *hang)
+static void add_root(struct hangs *hangs, struct node *root)
 {
-    ADD_LINE(finding->evidence, "%s waited %s in %s", words_ranks(hang->waiters),
-             words_duration(hang->until - hang->since), words_op(hang->op));
-    ADD_LINE(finding->evidence, "%s, from %s", words_arguments(hang->op), words_site(hang->op));
-}
-
-static void describe_culprit(struct finding *finding, const struct hang *hang, enum cause cause)
-{
-    const struct rank *rank = finding->culprits->pdata[0];
-    const struct process *process = rank->process;
-    int64_t lived_on = job_time(process, process->coverage.alive_until) - hang->since;
-    if (cause == CAUSE_NEVER_STARTED)
-        ADD_LINE(finding->evidence, "on rank %d it is queued behind other work on its stream",
-                 rank->number);
-    else if (process->end.how == END_EXIT && cause == CAUSE_LEFT_EARLY)
-        ADD_LINE(finding->evidence,
-                 "rank %d exited with status %" PRId64 ", after %" PRId64 " operations",
-                 rank->number, process->end.status, rank->operations);
-    else if (lived_on > 0)
-        ADD_LINE(finding->evidence,
-                 "rank %d had issued %" PRId64 " operations, and was alive %s later", rank->number,
-                 rank->operations, words_duration(lived_on));
-    if (process->first_error.time)
-        ADD_LINE(finding->evidence, "%s had given it %s", process->first_error.where,
-                 result_name(process->first_error.result));
-}
-
-static void blame(struct diagnosis *diagnosis, const struct hang *hang, GPtrArray *culprits,
-                  enum cause cause, const char *deed)
-{
-    if (culprits->len == 0)
+    enum cause cause = root_cause(hangs->inquiry, root);
+    if (cause == CAUSE_COUNT) {
+        if (root->source && !is_at_fault(hangs, root))
+            g_ptr_array_add(hangs->doubts, root);
         return;
-    bool may_yet_end = hang->op->member->process->coverage.running && !hang->op->member->gave_up &&
-                       hang->until - hang->since < SURE_WHILE_RUNNING;
-    enum confidence confidence = cause == CAUSE_LEFT_EARLY ? CERTAIN
-                                 : may_yet_end             ? POSSIBLE
-                                                           : LIKELY;
-    struct finding *finding = diagnosis_add(diagnosis, cause, confidence, hang->since, "%s %s %s.",
-                                            words_who(culprits), deed, words_op(hang->op));
-    g_ptr_array_extend(finding->culprits, culprits, NULL, NULL);
-    describe_wait(finding, hang);
-    describe_culprit(finding, hang, cause);
+    }
+    struct group *home = NULL;
+    EACH (struct group, group, hangs->groups) {
+        const struct node *first = group->roots->pdata[0];
+        bool is_alike = first->awaited == root->awaited || cause == CAUSE_LIVE_GRAPH ||
+                        first->rank == root->rank || hangs->groups->len >= MAX_FINDINGS;
+        if (group->cause == cause && is_alike)
+            home = group;
+    }
+    if (!home) {
+        g_ptr_array_add(hangs->groups, home = g_new(struct group, 1));
+        *home = (struct group){cause, g_ptr_array_new()};
+    }
+    g_ptr_array_add(home->roots, root);
+}
+
+// A meeting that peers have completed holds nobody up.
+static bool is_binding(const struct node *node, const struct link *link)
+{
+    bool is_over = link->to->kind == NODE_MEETING && !link->to->links->len && !link->to->finding;
+    return node->is_lasting && !node->finding && !is_over;
+}
+
+static bool leads_nowhere_else(GPtrArray *component)
+{
+    EACH (struct node, node, component)
+        EACH_LINK (link, node)
+            if (is_binding(node, link) && link->to->component != component)
+                return false;
+    return true;
+}
+
+static bool only_guessed_to_wait(const struct node *node)
+{
+    EACH_LINK (link, node)
+        if (link->strength != LINK_GUESSED)
+            return false;
+    return true;
+}
+
+static bool shows_blocked_calls(const struct hangs *hangs)
+{
+    EACH (struct node, node, hangs->graph)
+        if (node->kind == NODE_BLOCKED)
+            return true;
+    return false;
+}
+
+// A circle may close only because one rank is assumed to wait for its own work. If it is stuck in
+// a call, or idle while its peers are seen to block, then it is a root.
+static struct node *find_suspect(const struct hangs *hangs, GPtrArray *component)
+{
+    struct node *suspect = NULL;
+    bool has_other_ranks = false;
+    EACH (struct node, node, component) {
+        if ((node->kind != NODE_CALL && node->kind != NODE_HOST) || !only_guessed_to_wait(node))
+            continue;
+        if (suspect && suspect->rank != node->rank)
+            return NULL;
+        suspect = node;
+    }
+    EACH (struct node, node, component)
+        has_other_ranks |= suspect && node->rank && node->rank != suspect->rank;
+    return has_other_ranks && (suspect->kind == NODE_CALL || shows_blocked_calls(hangs)) ? suspect
+                                                                                         : NULL;
+}
+
+static bool all_have_arrived(GPtrArray *component)
+{
+    EACH (struct node, node, component)
+        EACH_LINK (link, node)
+            if (node->kind == NODE_MEETING && link->strength != LINK_ALONGSIDE)
+                return false;
+    return true;
+}
+
+// A call that is alone at its meeting, which the other members have passed, is stuck by itself.
+static void add_stalled(struct hangs *hangs, GPtrArray *component)
+{
+    EACH (struct node, node, component) {
+        if (node->kind != NODE_MEETING)
+            continue;
+        if (!node->op && node->longest->thread && 2 * (int)node->waiters->len <= node->size)
+            EACH (struct node, call, node->waiters)
+                add_root(hangs, call);
+        else
+            g_ptr_array_add(hangs->stalled, node);
+    }
+}
+
+static void judge_end(struct hangs *hangs, GPtrArray *component)
+{
+    struct node *node = component->pdata[0];
+    if (component->len == 1) {
+        if (node->rank || node->kind == NODE_UNKNOWN)
+            add_root(hangs, node);
+        return;
+    }
+    EACH (struct node, each, component)
+        if (!each->source || is_at_fault(hangs, each))
+            return;
+    struct node *suspect = find_suspect(hangs, component);
+    if (all_have_arrived(component))
+        add_stalled(hangs, component);
+    else if (suspect)
+        add_root(hangs, suspect);
+    else
+        add_deadlock(hangs, component);
+}
+
+static bool has_lasting_wait(const struct node *host)
+{
+    EACH_LINK (link, host)
+        if (link->to->is_lasting && link->to->until - link->to->since >= SHORTEST_STALL)
+            return true;
+    return false;
+}
+
+static void find_ends(struct hangs *hangs)
+{
+    // A busy rank always has something in flight, which is not what it is held by.
+    EACH (struct node, node, hangs->graph)
+        if (root_is_busy(hangs->inquiry, node) && !has_lasting_wait(node))
+            g_array_set_size(node->links, 0);
+    g_autoptr(GPtrArray) components = graph_components(hangs->graph, is_binding);
+    EACH (GPtrArray, component, components)
+        if (leads_nowhere_else(component))
+            judge_end(hangs, component);
+}
+
+static bool any_saw_an_error(const struct hangs *hangs)
+{
+    EACH (struct node, meeting, hangs->stalled)
+        EACH (struct node, waiter, meeting->waiters)
+            if (waiter->rank->process->first_error.time)
+                return true;
+    return false;
+}
+
+static void report_stalled(struct hangs *hangs)
+{
+    if (hangs->stalled->len == 0 || any_saw_an_error(hangs))
+        return;
+    g_ptr_array_sort(hangs->stalled, earliest_first);
+    const struct node *first = hangs->stalled->pdata[0];
+    struct finding *finding =
+        diagnosis_add(hangs->inquiry->diagnosis, CAUSE_NEVER_FINISHED, LIKELY, first->since,
+                      "every rank %s %s, and it never finished.", first->op ? "issued" : "entered",
+                      words_node(first));
+    describe_meeting(finding, first);
+    if (first->op && first->op->number == 1)
+        ADD_LINE(finding->evidence,
+                 "it is the very first between these ranks: this path never worked");
+    else if (first->op)
+        ADD_LINE(finding->evidence, "the path had carried %" PRId64 " before it",
+                 first->op->number - 1);
+    if (hangs->stalled->len > 1)
+        ADD_LINE(finding->evidence, "%u more stalled in the same way", hangs->stalled->len - 1);
+    EACH (struct node, meeting, hangs->stalled)
+        meeting->finding = finding;
+}
+
+static void free_group(struct group *group)
+{
+    g_ptr_array_unref(group->roots);
+    g_free(group);
+}
+
+static void report_roots(struct hangs *hangs)
+{
+    EACH (struct group, group, hangs->groups) {
+        // A rank can be at the end of several waits.
+        struct finding *finding = NULL;
+        g_autoptr(GPtrArray) fresh = g_ptr_array_new();
+        EACH (struct node, root, group->roots)
+            if (!(root->finding = standing_of(hangs->inquiry, root->rank)->fault))
+                g_ptr_array_add(fresh, root);
+        if (fresh->len > 0)
+            finding = roots_report(hangs->inquiry, group->cause, fresh);
+        EACH (struct node, root, fresh)
+            root->finding = finding;
+    }
+}
+
+// Ranks that a failure took down before their waits could show why are the first finding's.
+static void find_victims(const struct hangs *hangs)
+{
+    const struct finding *first = inquiry_first_finding(hangs->inquiry);
+    EACH (struct finding, finding, hangs->inquiry->diagnosis->findings) {
+        g_autoptr(GPtrArray) roots = g_ptr_array_new();
+        EACH (struct node, node, hangs->graph)
+            if (node->finding == finding)
+                g_ptr_array_add(roots, node);
+        const struct node *awaited = NULL;
+        EACH (struct node, root, roots)
+            EACH (struct node, waiter, root->waiters)
+                if (root->kind == NODE_FAULT && (!awaited || waiter->since < awaited->since))
+                    awaited = waiter;
+        if (awaited && g_strcmp0(cause_rows[finding->cause].kind, "mismatch") != 0)
+            describe_meeting(finding, awaited);
+        EACH (struct node, doubt, hangs->doubts)
+            if (finding == first && doubt->rank && doubt->rank->process->end.how)
+                g_ptr_array_add(roots, doubt);
+        graph_find_victims(roots, finding->victims);
+    }
+}
+
+static void note_doubts(const struct hangs *hangs)
+{
+    struct diagnosis *diagnosis = hangs->inquiry->diagnosis;
+    g_autoptr(GPtrArray) busy = g_ptr_array_new();
+    g_autoptr(GPtrArray) unproven = g_ptr_array_new();
+    const struct node *wait = NULL;
+    EACH (struct node, doubt, hangs->doubts) {
+        bool is_busy = root_is_busy(hangs->inquiry, doubt);
+        if (is_busy)
+            standing_of(hangs->inquiry, doubt->rank)->condition = "busy-elsewhere";
+        if (doubt->rank)
+            g_ptr_array_add(is_busy ? busy : unproven, doubt->rank);
+        if (doubt->awaited && (!wait || doubt->awaited->since < wait->since))
+            wait = doubt->awaited;
+    }
+    if (!wait || diagnosis->findings->len > 0)
+        return;
+    g_autoptr(GPtrArray) waiting = meeting_ranks(wait);
+    const char *start = words_format("%s waited %s in %s", words_ranks(waiting),
+                                     words_duration(wait->until - wait->since), words_node(wait));
+    if (busy->len == hangs->doubts->len) {
+        ADD_LINE(diagnosis->notes, "%s, while %s kept busy elsewhere.", start, words_ranks(busy));
+        return;
+    }
+    diagnosis->evidence_is_thin = true;
+    ADD_LINE(diagnosis->notes, "%s, and the trace cannot show for whom.%s", start,
+             unproven->len ? words_format(" The waits lead to %s, of which too little is known.",
+                                          words_ranks(unproven))
+                           : "");
 }
 
 // A job that was stopped partway through a long wait is not known to have been healthy.
-static void note_if_cut_short(struct diagnosis *diagnosis, const struct hang *hang)
+static void note_if_cut_short(const struct hangs *hangs)
 {
-    int64_t wait = hang->until - hang->since;
-    if (diagnosis->evidence_is_thin || hang->op->member->process->coverage.running ||
-        wait < stall_threshold(diagnosis->job) / 3)
-        return;
-    diagnosis->evidence_is_thin = true;
-    ADD_LINE(diagnosis->notes,
-             "%s had waited %s in %s when the trace ends: too short to call a hang.",
-             words_ranks(hang->waiters), words_duration(wait), words_op(hang->op));
-}
-
-// With no rank at fault, and none unaccounted for, the ranks hold each other up or the path does.
-static void explain_without_blame(struct diagnosis *diagnosis, GPtrArray *hangs)
-{
-    const struct hang *stalled = NULL;
-    bool unknown = false;
-    g_autoptr(GPtrArray) circular = g_ptr_array_new();
-    EACH (struct hang, hang, hangs) {
-        if (hang->until - hang->since < stall_threshold(diagnosis->job)) {
-            note_if_cut_short(diagnosis, hang);
+    struct diagnosis *diagnosis = hangs->inquiry->diagnosis;
+    EACH (struct node, node, hangs->graph) {
+        if (diagnosis->evidence_is_thin || diagnosis->findings->len > 0)
+            return;
+        int64_t wait = node->until - node->since;
+        if (node->kind != NODE_MEETING || node->source || wait < hangs->inquiry->threshold / 3 ||
+            node->longest->rank->process->coverage.running)
             continue;
-        }
-        unknown |= hang->held_by_unknown || hang->explained;
+        g_autoptr(GPtrArray) ranks = meeting_ranks(node);
         diagnosis->evidence_is_thin = true;
-        if (hang->held_by_waiter)
-            g_ptr_array_add(circular, hang);
-        else if (!stalled && hang->op->state != OP_QUEUED)
-            stalled = hang;
-        if (hang->held_by_unknown)
-            ADD_LINE(diagnosis->notes, "%s waited %s in %s, and the trace cannot show for whom.",
-                     words_ranks(hang->waiters), words_duration(hang->until - hang->since),
-                     words_op(hang->op));
-    }
-    if (unknown)
-        return;
-    if (stalled) {
-        describe_wait(diagnosis_add(diagnosis, CAUSE_NEVER_FINISHED, LIKELY, stalled->since,
-                                    "every rank issued %s, and it never finished.",
-                                    words_op(stalled->op)),
-                      stalled);
-    } else if (circular->len > 1) {
-        const struct hang *first = circular->pdata[0];
-        struct finding *finding =
-            diagnosis_add(diagnosis, CAUSE_CIRCULAR_WAIT, LIKELY, first->since,
-                          "the ranks are waiting for each other.");
-        for (unsigned i = 0; i < MIN(circular->len, HANGS_SHOWN); i++)
-            describe_wait(finding, circular->pdata[i]);
+        ADD_LINE(diagnosis->notes,
+                 "%s had waited %s in %s when the trace ends: too short to call a hang.",
+                 words_ranks(ranks), words_duration(wait), words_node(node));
     }
 }
 
-void diagnose_hangs(struct diagnosis *diagnosis)
+void diagnose_hangs(struct inquiry *inquiry)
 {
-    g_autoptr(GPtrArray) hangs = find_hangs(diagnosis->job);
-    EACH (struct hang, hang, hangs) {
-        for (int i = 0; i < hang->channel->traced; i++)
-            judge_party(diagnosis, hang, &hang->channel->parties[i]);
-        // Once one rank has failed, its peers' leaving or falling silent is no fault of theirs.
-        if (hang->explained)
-            continue;
-        blame(diagnosis, hang, hang->absent, CAUSE_NEVER_ISSUED, "never issued");
-        blame(diagnosis, hang, hang->unstarted, CAUSE_NEVER_STARTED, "issued, but never started,");
-        if (diagnosis->findings->len == 0)
-            blame(diagnosis, hang, hang->departed, CAUSE_LEFT_EARLY, "left without issuing");
-    }
-    if (diagnosis->findings->len == 0)
-        explain_without_blame(diagnosis, hangs);
+    g_autoptr(GPtrArray) graph = waits_build(inquiry);
+    g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func((GDestroyNotify)free_group);
+    g_autoptr(GPtrArray) stalled = g_ptr_array_new();
+    g_autoptr(GPtrArray) doubts = g_ptr_array_new();
+    struct hangs hangs = {inquiry, graph, groups, stalled, doubts, NULL};
+    find_sure_circles(&hangs);
+    spread_from_waits(&hangs);
+    find_ends(&hangs);
+    report_roots(&hangs);
+    report_stalled(&hangs);
+    find_victims(&hangs);
+    note_doubts(&hangs);
+    note_if_cut_short(&hangs);
 }

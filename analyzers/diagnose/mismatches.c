@@ -69,8 +69,9 @@ static int64_t time_of(const struct channel *channel)
     return job_time(op->member->process, op->entered);
 }
 
-static void report(struct diagnosis *diagnosis, const struct channel *channel)
+static void report(struct inquiry *inquiry, const struct channel *channel)
 {
+    struct diagnosis *diagnosis = inquiry->diagnosis;
     g_autoptr(GPtrArray) camps = split_into_camps(channel->mismatch);
     const struct camp *largest = camps->pdata[0], *second = camps->pdata[1];
     // A majority of all members, seen or not: with less, nobody is the odd one out.
@@ -82,7 +83,7 @@ static void report(struct diagnosis *diagnosis, const struct channel *channel)
             if (has_majority && camp == largest)
                 continue;
             g_ptr_array_add(odd, rank);
-            explained |= diagnosis_blames(diagnosis, rank);
+            explained |= standing_of(inquiry, rank)->fault != NULL;
         }
     // A rank that is out of step disagrees again on its other communicators.
     if (explained)
@@ -96,8 +97,10 @@ static void report(struct diagnosis *diagnosis, const struct channel *channel)
     struct finding *finding =
         diagnosis_add(diagnosis, cause, CERTAIN, time_of(channel), "%s %s on the %s, at %s.", who,
                       verb, subjects[cause], words_op(largest->op));
-    if (has_majority)
-        g_ptr_array_extend(finding->culprits, odd, NULL, NULL);
+    inquiry_blame(inquiry, finding, odd);
+    g_hash_table_insert(inquiry->mismatches, (void *)channel, finding);
+    if (!has_majority)
+        g_ptr_array_set_size(finding->culprits, 0);
     EACH (struct camp, camp, camps)
         if (finding->evidence->len < CAMPS_SHOWN)
             ADD_LINE(finding->evidence, "%s: %s, from %s", words_ranks(camp->ranks),
@@ -110,13 +113,13 @@ static int earliest_first(const void *left, const void *right)
                    time_of(*(struct channel *const *)right));
 }
 
-void diagnose_mismatches(struct diagnosis *diagnosis)
+void diagnose_mismatches(struct inquiry *inquiry)
 {
     g_autoptr(GPtrArray) channels = g_ptr_array_new();
-    EACH (struct channel, channel, diagnosis->job->channels)
+    EACH (struct channel, channel, inquiry->job->channels)
         if (channel->mismatch)
             g_ptr_array_add(channels, channel);
     g_ptr_array_sort(channels, earliest_first);
     EACH (struct channel, channel, channels)
-        report(diagnosis, channel);
+        report(inquiry, channel);
 }

@@ -18,6 +18,16 @@ const char *words_keep(GString *phrase)
     return text;
 }
 
+const char *words_format(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    GString *phrase = g_string_new("");
+    g_string_vprintf(phrase, format, arguments);
+    va_end(arguments);
+    return words_keep(phrase);
+}
+
 void words_release(void)
 {
     g_clear_pointer(&phrases, g_ptr_array_unref);
@@ -35,9 +45,11 @@ const char *words_rank(const struct rank *rank)
 const char *words_ranks(GPtrArray *ranks)
 {
     g_ptr_array_sort(ranks, rank_compare);
-    for (unsigned i = ranks->len; i-- > 1;)
-        if (ranks->pdata[i] == ranks->pdata[i - 1])
-            g_ptr_array_remove_index(ranks, i);
+    unsigned distinct = 0;
+    for (unsigned i = 0; i < ranks->len; i++)
+        if (distinct == 0 || ranks->pdata[i] != ranks->pdata[distinct - 1])
+            ranks->pdata[distinct++] = ranks->pdata[i];
+    g_ptr_array_set_size(ranks, (int)distinct);
     struct rank **all = (struct rank **)ranks->pdata;
     GString *phrase = g_string_new(ranks->len == 1 ? "rank" : "ranks");
     for (unsigned first = 0, last, ranges = 0; first < ranks->len; first = last + 1) {
@@ -88,6 +100,11 @@ const char *words_arguments(const struct op *op)
     if (operation_has_root(op->operation))
         g_string_append_printf(phrase, ", root %d", op->peer);
     return words_keep(phrase);
+}
+
+const char *words_error(const struct error *error)
+{
+    return words_format("%s, from %s", result_name(error->result), error->where);
 }
 
 const char *words_duration(int64_t nanos)

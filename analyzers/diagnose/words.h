@@ -6,6 +6,7 @@
 
 // Takes the string over, and returns its text.
 const char *words_keep(GString *phrase);
+G_GNUC_PRINTF(1, 2) const char *words_format(const char *format, ...);
 // "rank 5 (node2, GPU 1)"
 const char *words_rank(const struct rank *rank);
 // "rank 5" or "ranks 0-3, 7". Sorts the array of struct rank, and drops repeats.
@@ -16,5 +17,7 @@ const char *words_who(GPtrArray *ranks);
 const char *words_op(const struct op *op);
 // "all-reduce of 256 float32, sum"
 const char *words_arguments(const struct op *op);
+// "ncclRemoteError, from ncclCommGetAsyncError"
+const char *words_error(const struct error *error);
 const char *words_duration(int64_t nanos);
 void words_release(void);

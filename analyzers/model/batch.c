@@ -31,6 +31,7 @@ void batch_add_call(struct batch *batch, const struct record_call *call, struct 
                     .send = call->send,
                     .receive = call->receive,
                     .stream = call->stream,
+                    .queue = call->stream,
                     .caller = call->caller,
                     .site = call->site,
                     .site_inferred = call->inferred,
@@ -84,6 +85,7 @@ static void resolve_first(const struct batch *batch, struct op *op)
             op->state = kernel->state;
             op->since = kernel->since;
         }
+        op->began = first ? kernel->began : op->began;
         op->start = first ? kernel->start : op->start;
         op->end = kernel->end;
         op->has_own_kernel &= !is_shared(batch, kernel, op->member);
@@ -94,7 +96,7 @@ static void resolve_first(const struct batch *batch, struct op *op)
         op->start = op->end = 0;
 }
 
-void batch_resolve(struct batch *batch)
+void batch_resolve(struct batch *batch, int64_t order)
 {
     for (unsigned i = 0; i < batch->ops->len; i++) {
         struct op *op = BATCH_OP(batch, i);
@@ -102,12 +104,15 @@ void batch_resolve(struct batch *batch)
         while (first->member != op->member)
             first++;
         op->returned = batch->returned;
+        op->batch = batch->id;
+        op->order = order;
         if (first == op) {
             resolve_first(batch, op);
             continue;
         }
         op->state = first->state;
         op->since = first->since;
+        op->began = first->began;
         op->start = first->start;
         op->end = first->end;
     }

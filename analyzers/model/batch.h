@@ -7,7 +7,7 @@ struct kernel {
     struct record_launch launch;
     int64_t run; // of a captured launch; 0 otherwise
     enum op_state state;
-    int64_t since;
+    int64_t since, began;
     enum gpu_clock clock; // the best that has reported
     int64_t start, end;
 };
@@ -27,7 +27,7 @@ void batch_add_call(struct batch *batch, const struct record_call *call, struct 
                     enum operation operation);
 void batch_add_launch(struct batch *batch, const struct record_launch *launch);
 // Gives each operation the state and times of the kernels that carried it.
-void batch_resolve(struct batch *batch);
+void batch_resolve(struct batch *batch, int64_t order);
 
 #define BATCH_OP(batch, index) (&g_array_index((batch)->ops, struct op, index))
 #define BATCH_KERNEL(batch, index) (&g_array_index((batch)->kernels, struct kernel, index))

@@ -1,6 +1,7 @@
 #include "analyzers/model/job.h"
 
 #include "analyzers/model/aspects.h"
+#include "analyzers/model/host.h"
 #include "tracer/format/launcher.h"
 
 static void free_function(struct function *function)
@@ -23,6 +24,12 @@ static void free_member(struct member *member)
     g_free(member);
 }
 
+static void free_rank(struct rank *rank)
+{
+    g_clear_pointer(&rank->pending, g_ptr_array_unref);
+    g_free(rank);
+}
+
 static void free_comm(struct comm *comm)
 {
     g_ptr_array_unref(comm->members);
@@ -33,7 +40,7 @@ static void free_comm(struct comm *comm)
 static void free_channel(struct channel *channel)
 {
     for (int i = 0; i < channel->traced; i++)
-        g_free(channel->parties[i].stuck);
+        g_clear_pointer(&channel->parties[i].pending, g_array_unref);
     g_free(channel->parties);
     if (channel->mismatch)
         g_array_unref(channel->mismatch);
@@ -43,6 +50,16 @@ static void free_channel(struct channel *channel)
 static GHashTable *table_by_number(void *free_value)
 {
     return g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)free_value);
+}
+
+GPtrArray *table_values(GHashTable *table)
+{
+    GPtrArray *values = g_ptr_array_sized_new(g_hash_table_size(table));
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, table);
+    for (void *value; g_hash_table_iter_next(&each, NULL, &value);)
+        g_ptr_array_add(values, value);
+    return values;
 }
 
 struct process *process_new(const struct source *source)
@@ -57,7 +74,8 @@ struct process *process_new(const struct source *source)
     process->grow_ids = table_by_number(g_free);
     process->member_ids = table_by_number(NULL);
     process->members = g_ptr_array_new_with_free_func((GDestroyNotify)free_member);
-    process->ranks = g_ptr_array_new_with_free_func(g_free);
+    process->ranks = g_ptr_array_new_with_free_func((GDestroyNotify)free_rank);
+    process->state = host_new();
     aspects_open(process);
     return process;
 }
@@ -65,6 +83,7 @@ struct process *process_new(const struct source *source)
 void process_free(struct process *process)
 {
     aspects_close(process);
+    host_free(process->state);
     g_free(process->host);
     for (unsigned kind = 0; kind < G_N_ELEMENTS(process->facts); kind++)
         g_hash_table_unref(process->facts[kind]);
@@ -127,6 +146,15 @@ int rank_compare(const void *left, const void *right)
 {
     const struct rank *const *a = left, *const *b = right;
     return COMPARE((*a)->number, (*b)->number);
+}
+
+struct channel *op_channel(const struct op *op)
+{
+    int own = op->member->record.rank;
+    void *key = op->operation == OPERATION_SEND      ? channel_key(own, op->peer)
+                : op->operation == OPERATION_RECEIVE ? channel_key(op->peer, own)
+                                                     : channel_key(-1, -1);
+    return g_hash_table_lookup(op->member->comm->channels, key);
 }
 
 struct party *channel_party(struct channel *channel, const struct op *op)

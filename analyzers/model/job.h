@@ -19,7 +19,8 @@
 #define KEY(number) ((void *)(intptr_t)(number))
 
 enum {
-    MAX_RANKS = 1 << 20
+    MAX_RANKS = 1 << 20,
+    MAX_PENDING = 64, // for each end of a channel; later operations wait behind these
 };
 
 struct function {
@@ -37,6 +38,9 @@ struct error {
     int64_t time; // 0 if there was none
     int64_t result;
     const char *where;
+    char *message;         // NCCL's own, or NULL
+    struct member *member; // or NULL
+    bool in_creation;
 };
 
 struct process {
@@ -54,6 +58,7 @@ struct process {
     GPtrArray *members;                 // oldest first
     GHashTable *member_ids;             // by local id
     GPtrArray *ranks;
+    struct host *state;
     struct configuration *configuration;
     struct code *code;
     struct buffers *buffers;
@@ -66,8 +71,10 @@ struct process {
     int64_t clock_offset; // added to its times, gives the job's
     int64_t clock_error;
     int64_t kernels, cupti_kernels, marked_kernels, unexplained_kernels, untracked_calls;
-    int64_t creating_since; // inside a communicator's creation at the end, or 0
-    struct error first_error;
+    int64_t creating_since;     // inside a communicator's creation at the end, or 0
+    bool saw_running;           // some kernel was seen between its start and its end
+    struct error first_error;   // of those that it did not get over
+    struct error handled_error; // the first of the others
     struct error gpu_error;
     size_t unmatched; // operations waiting for other processes' to be read
     bool exhausted;
@@ -79,13 +86,24 @@ struct rank {
     int64_t device;
     int lane; // among this process's ranks on that device
     int64_t operations;
-    const struct op *stuck; // its earliest operation that never completed, or NULL
+    const struct op *stuck;             // its earliest operation that never completed, or NULL
+    GPtrArray *pending;                 // all of those that are kept, in the order of issue
+    int64_t last_issued, last_finished; // times
+    uint64_t threads;                   // a bit for each that has issued for it
     // With no marks: when it entered an operation that a stuck peer cannot have reached, or 0.
     int64_t held_since;
     // Running totals, from which the time between two collectives is taken apart.
     int64_t communicating;
     uint64_t work_hash;
     uint64_t work_count;
+};
+
+// The call that creates a communicator.
+struct joining {
+    int64_t since, until; // 0 until it is entered, and until it returns
+    int64_t batch;
+    bool failed;
+    bool in_background;
 };
 
 // One rank's place in a communicator.
@@ -96,8 +114,14 @@ struct member {
     uint64_t identity;
     struct comm *comm; // NULL while its rank there is unknown
     struct rank *rank;
-    int64_t gave_up; // when it aborted or revoked, or 0
-    int64_t left;    // when it destroyed or aborted, or 0
+    int64_t gave_up;      // when it aborted or revoked, or 0
+    int64_t left;         // when it destroyed or aborted, or 0
+    int64_t broke;        // when it got an asynchronous error, or 0
+    int64_t last_through; // when it issued the last operation that went through
+    struct joining joining;
+    int64_t thread;     // the number of the one that last issued on it, or 0
+    int64_t splits;     // how many it has entered
+    int64_t live_graph; // one that captured it and outlives the trace: its number, or -1 if unused
     struct interval_start *interval;
     struct ledger *ledger;
     struct offsets *offsets;
@@ -137,13 +161,18 @@ struct op {
     int64_t count;
     int32_t datatype, reduction, peer;
     bool site_inferred;
+    bool is_new;          // its channel has not carried the like before
     bool has_own_kernel;  // first in its kernel, which serves no other communicator
     uint8_t registration; // of enum registration
     int64_t call, stream, caller, site;
+    int64_t batch; // the id of its call, group or replay
+    int64_t order; // of its batch, among its process's
+    int64_t queue; // the stream on which it runs, which for a replay is the graph's
     int64_t send, receive;
     int64_t capture, graph, replay, position; // 0 outside a graph
     int64_t entered, returned;
     int64_t since; // in its state, as far as is known
+    int64_t began; // when it was seen running, or 0
     int64_t start, end;
     int64_t waited; // the process's total when it was entered
     struct interval interval;
@@ -156,7 +185,8 @@ struct party {
     int64_t issued;
     int64_t last_entered;
     bool last_unobserved; // nothing is known of how its last operation fared on the GPU
-    struct op *stuck;     // the first of its operations that never completed
+    int64_t finished;     // the number of the last that is known to have completed
+    GArray *pending;      // the first few after that, which never completed; or NULL
 };
 
 // A communicator's collectives, or the messages from one of its ranks to another.
@@ -168,7 +198,9 @@ struct channel {
     struct party *parties; // the traced ones
     GQueue open;           // of struct match, by number
     int64_t closed;
-    GArray *mismatch; // the first operations that disagreed, or NULL
+    GArray *mismatch;      // the first operations that disagreed, or NULL
+    int64_t last_launched; // the number of the last that any rank got out of its call
+    int64_t last_mismatch; // a number
 };
 
 // The same operation on each rank that issued it.
@@ -195,22 +227,43 @@ struct job {
     int64_t longest_wait; // of operations that completed
 };
 
+// In no order. The caller frees the array.
+GPtrArray *table_values(GHashTable *table);
 struct job *job_new(void);
 void job_free(struct job *job);
 struct process *process_new(const struct source *source);
 void process_free(struct process *process);
 // Where that rank of the communicator is in `members`, or -1.
 int comm_member_index(const struct comm *comm, int64_t rank);
+// NULL if the channel has had no operation.
+struct channel *op_channel(const struct op *op);
 struct party *channel_party(struct channel *channel, const struct op *op);
 // Orders an array of pointers to ranks by number.
 int rank_compare(const void *left, const void *right);
 // -1 if it has none.
 int64_t process_launcher_rank(const struct process *process);
 
+static inline void *channel_key(int source, int destination)
+{
+    return KEY((int64_t)source * MAX_RANKS + destination);
+}
+
 // NULL if the trace does not describe it.
 static inline const struct device *rank_device(const struct rank *rank)
 {
     return g_hash_table_lookup(rank->process->devices, KEY(rank->device));
+}
+
+static inline uint64_t thread_bit(int64_t number)
+{
+    return UINT64_C(1) << (number & 63);
+}
+
+// When the member's kernels were told to stop waiting, or 0.
+static inline int64_t member_cut_off(const struct member *member)
+{
+    return member->gave_up && member->broke ? MIN(member->gave_up, member->broke)
+                                            : member->gave_up ?: member->broke;
 }
 
 static inline int64_t job_time(const struct process *process, int64_t time)

@@ -35,7 +35,7 @@ static struct channel *channel_for(struct job *job, const struct op *op)
         source = op->operation == OPERATION_SEND ? own : op->peer;
         destination = op->operation == OPERATION_SEND ? op->peer : own;
     }
-    void *key = KEY((int64_t)source * MAX_RANKS + destination);
+    void *key = channel_key(source, destination);
     struct channel *channel = g_hash_table_lookup(comm->channels, key);
     if (channel)
         return channel;
@@ -66,6 +66,8 @@ static void close_first(struct job *job, struct channel *channel)
     progress_observe(job, channel, match);
     if (agreed && !channel->mismatch)
         aspects_compare(channel, match);
+    if (!agreed)
+        channel->last_mismatch = match->number;
     if (!agreed && !channel->mismatch)
         channel->mismatch = g_array_ref(match->ops);
     if (!channel->mismatch && operation_synchronises(MATCH_OP(match, 0)->operation) &&

@@ -1,4 +1,4 @@
-// Finds the operations that never completed, and so the ranks that are waiting.
+// Finds the operations that never completed.
 #pragma once
 
 #include "analyzers/model/job.h"

@@ -7,6 +7,7 @@ struct capture {
     GHashTable *batch_ids;
     // The call that holds each number, since a discarded group's numbers are taken again.
     GHashTable *holders;
+    int64_t graph; // the last that ran it, or 0
 };
 
 static void free_capture(struct capture *capture)
@@ -35,7 +36,7 @@ static struct capture *capture_for(struct templates *templates, int64_t id)
     if (!capture) {
         capture = g_new(struct capture, 1);
         *capture = (struct capture){g_ptr_array_new_with_free_func((GDestroyNotify)batch_free),
-                                    g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL)};
+                                    g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL), 0};
         g_hash_table_insert(templates->captures, KEY(id), capture);
     }
     return capture;
@@ -89,6 +90,17 @@ void templates_retire(struct templates *templates, int64_t capture)
     g_hash_table_remove(templates->captures, KEY(capture));
 }
 
+void templates_mark_live(const struct templates *templates)
+{
+    g_autoptr(GPtrArray) captures = table_values(templates->captures);
+    EACH (struct capture, capture, captures)
+        EACH (struct batch, batch, capture->batches)
+            for (unsigned i = 0; i < batch->ops->len; i++) {
+                struct member *member = BATCH_OP(batch, i)->member;
+                member->live_graph = MAX(member->live_graph, capture->graph) ?: -1;
+            }
+}
+
 // 0 for an operation that the replay does not run.
 static int64_t number_in_replay(const struct templates *templates, const struct op *op)
 {
@@ -126,7 +138,8 @@ bool templates_expand(struct templates *templates, const struct record_replay *r
             if (g_hash_table_lookup(capture->holders, number_key(&op)) != KEY(op.call) ||
                 !(op.number = number_in_replay(templates, &op)))
                 continue;
-            op.graph = replay->graph;
+            op.graph = capture->graph = replay->graph;
+            op.queue = replay->stream;
             op.replay = replay->number;
             op.position = ++position;
             op.entered = replay->time;

@@ -15,6 +15,8 @@ void templates_add_call(struct templates *templates, const struct record_call *c
 void templates_add_launch(struct templates *templates, const struct record_launch *launch);
 void templates_add_span(struct templates *templates, const struct record_replay_span *span);
 void templates_retire(struct templates *templates, int64_t capture);
+// Tells the members of the captures that were never retired.
+void templates_mark_live(const struct templates *templates);
 // Appends the replay's batches. False if its capture is not in the trace.
 bool templates_expand(struct templates *templates, const struct record_replay *replay,
                       GPtrArray *batches);
