@@ -8,23 +8,23 @@ enum {
     MAX_STREAMS = 32
 };
 
-struct seat *seat_of(const struct waits *waits, const struct rank *rank)
+struct rank_nodes *nodes_of(const struct waits *waits, const struct rank *rank)
 {
-    return g_hash_table_lookup(waits->seats, rank);
+    return g_hash_table_lookup(waits->by_rank, rank);
 }
 
 struct node *waits_fault(struct waits *waits, struct rank *rank)
 {
-    struct seat *seat = seat_of(waits, rank);
+    struct rank_nodes *nodes = nodes_of(waits, rank);
     struct finding *fault = standing_of(waits->inquiry, rank)->fault;
-    if (fault && !seat->fault)
-        (seat->fault = graph_add(waits->graph, NODE_FAULT, rank))->finding = fault;
-    return seat->fault;
+    if (fault && !nodes->fault)
+        (nodes->fault = graph_add(waits->graph, NODE_FAULT, rank))->finding = fault;
+    return nodes->fault;
 }
 
 struct node *waits_unknown(struct waits *waits, struct rank *rank)
 {
-    struct node **unknown = rank ? &seat_of(waits, rank)->unknown : &waits->untraced;
+    struct node **unknown = rank ? &nodes_of(waits, rank)->unknown : &waits->untraced;
     return *unknown = *unknown ?: graph_add(waits->graph, NODE_UNKNOWN, rank);
 }
 
@@ -43,7 +43,7 @@ static void set_span(const struct waits *waits, struct node *node, int64_t since
 static void link_to_tails(struct waits *waits, struct node *from, struct rank *rank,
                           enum strength strength)
 {
-    EACH (struct node, tail, seat_of(waits, rank)->tails)
+    EACH (struct node, tail, nodes_of(waits, rank)->tails)
         graph_link(from, tail, strength);
 }
 
@@ -57,7 +57,7 @@ static bool surely_follows(const struct op *op, const struct op *before)
 // A stream that is idle may be waiting for an event on any of the others.
 static void queue_up(struct waits *waits, struct node *kernel)
 {
-    GPtrArray *tails = seat_of(waits, kernel->rank)->tails;
+    GPtrArray *tails = nodes_of(waits, kernel->rank)->tails;
     bool is_placed = kernel->op->state == OP_RUNNING;
     for (unsigned i = tails->len; i-- > 0;) {
         struct node *tail = tails->pdata[i];
@@ -98,7 +98,7 @@ static struct node *add_call(struct waits *waits, struct rank *rank, int64_t sin
     struct node *call = graph_add(waits->graph, NODE_CALL, rank);
     call->waits_for_peers = true;
     set_span(waits, call, job_time(rank->process, since), until, is_first);
-    g_ptr_array_add(seat_of(waits, rank)->calls, call);
+    g_ptr_array_add(nodes_of(waits, rank)->calls, call);
     return call;
 }
 
@@ -198,8 +198,8 @@ static void add_blocked(struct waits *waits, struct rank *rank, const struct blo
     struct node *node = graph_add(waits->graph, NODE_BLOCKED, rank);
     node->blocked = call;
     set_span(waits, node, job_time(process, record->since), last_seen(process), false);
-    g_ptr_array_add(seat_of(waits, rank)->calls, node);
-    EACH (struct node, tail, seat_of(waits, rank)->tails) {
+    g_ptr_array_add(nodes_of(waits, rank)->calls, node);
+    EACH (struct node, tail, nodes_of(waits, rank)->tails) {
         bool covers = record->waits_for == BLOCKED_ON_DEVICE ||
                       (record->waits_for == BLOCKED_ON_STREAM && record->stream == tail->op->queue);
         graph_link(node, tail, covers && tail->op->entered < record->since ? LINK_SURE : LINK_SEEN);
@@ -216,7 +216,7 @@ static void add_host_side(struct waits *waits, const struct process *process)
     add_other_calls(waits, process);
     // Any call can wait for room in a queue, or for a lock that waiting work holds.
     EACH (struct rank, rank, process->ranks)
-        EACH (struct node, call, seat_of(waits, rank)->calls)
+        EACH (struct node, call, nodes_of(waits, rank)->calls)
             link_to_tails(waits, call, rank, LINK_GUESSED);
     g_autoptr(GPtrArray) calls = table_values(process->state->blocked);
     EACH (struct blocked_call, call, calls)
@@ -238,7 +238,7 @@ static struct node *add_host(struct waits *waits, struct rank *rank)
 {
     struct node *host = graph_add(waits->graph, NODE_HOST, rank);
     EACH (struct rank, other, rank->process->ranks)
-        EACH (struct node, call, seat_of(waits, other)->calls)
+        EACH (struct node, call, nodes_of(waits, other)->calls)
             if (other == rank || rank->threads & thread_bit(thread_of(call)))
                 graph_link(host, call, thread_of(call) || call->blocked ? LINK_SEEN : LINK_GUESSED);
     EACH (struct rank, other, rank->process->ranks)
@@ -252,36 +252,36 @@ static struct node *add_host(struct waits *waits, struct rank *rank)
 void waits_link_to_host(struct waits *waits, struct node *from, struct member *member,
                         enum strength strength)
 {
-    struct seat *seat = seat_of(waits, member->rank);
-    EACH (struct node, call, seat->calls) {
+    struct rank_nodes *nodes = nodes_of(waits, member->rank);
+    EACH (struct node, call, nodes->calls) {
         if (member->thread && thread_of(call) == member->thread) {
             graph_link(from, call, strength);
             return;
         }
     }
-    seat->host = seat->host ?: add_host(waits, member->rank);
-    graph_link(from, seat->host, strength);
+    nodes->host = nodes->host ?: add_host(waits, member->rank);
+    graph_link(from, nodes->host, strength);
 }
 
-static void free_seat(struct seat *seat)
+static void free_nodes(struct rank_nodes *nodes)
 {
-    g_ptr_array_unref(seat->tails);
-    g_ptr_array_unref(seat->calls);
-    g_free(seat);
+    g_ptr_array_unref(nodes->tails);
+    g_ptr_array_unref(nodes->calls);
+    g_free(nodes);
 }
 
 GPtrArray *waits_build(const struct inquiry *inquiry)
 {
     const struct job *job = inquiry->job;
-    g_autoptr(GHashTable) seats =
-        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)free_seat);
+    g_autoptr(GHashTable) by_rank =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)free_nodes);
     g_autoptr(GHashTable) carriers = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) meetings = g_hash_table_new(NULL, NULL);
-    struct waits waits = {inquiry, graph_new(), seats, carriers, meetings, NULL, 0, false};
+    struct waits waits = {inquiry, graph_new(), by_rank, carriers, meetings, NULL, 0, false};
     EACH (struct rank, rank, job->ranks) {
-        struct seat *seat = g_new(struct seat, 1);
-        *seat = (struct seat){.tails = g_ptr_array_new(), .calls = g_ptr_array_new()};
-        g_hash_table_insert(seats, rank, seat);
+        struct rank_nodes *nodes = g_new(struct rank_nodes, 1);
+        *nodes = (struct rank_nodes){.tails = g_ptr_array_new(), .calls = g_ptr_array_new()};
+        g_hash_table_insert(by_rank, rank, nodes);
         waits.sees_starts |=
             rank->process->saw_running || rank->process->gpu_clock.clock >= GPU_CLOCK_MARKS;
     }

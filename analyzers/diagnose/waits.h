@@ -4,7 +4,7 @@
 #include "analyzers/diagnose/wait_graph.h"
 
 // A rank's nodes.
-struct seat {
+struct rank_nodes {
     struct node *host, *fault, *unknown; // made when first needed
     GPtrArray *tails;                    // the last kernel on each of its streams
     GPtrArray *calls;                    // NCCL calls, and blocking CUDA calls
@@ -13,7 +13,7 @@ struct seat {
 struct waits {
     const struct inquiry *inquiry;
     GPtrArray *graph;
-    GHashTable *seats;    // by rank
+    GHashTable *by_rank;  // by rank
     GHashTable *carriers; // a pending operation, or a member being created, to its node
     GHashTable *meetings; // by a hash of what they are for
     struct node *untraced;
@@ -21,7 +21,7 @@ struct waits {
     bool sees_starts; // false where the trace cannot tell a queued kernel from a running one
 };
 
-struct seat *seat_of(const struct waits *waits, const struct rank *rank);
+struct rank_nodes *nodes_of(const struct waits *waits, const struct rank *rank);
 // The node for the rank's finding, or NULL if it has none.
 struct node *waits_fault(struct waits *waits, struct rank *rank);
 struct node *waits_unknown(struct waits *waits, struct rank *rank);
