@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "analyzers/cli/cli.h"
+#include "analyzers/cli/verdict.h"
 #include "analyzers/model/grouping.h"
 #include "analyzers/model/ranks.h"
 #include "analyzers/model/reading.h"
@@ -18,20 +19,13 @@ static renderer *find_format(const char *name)
     return g_ascii_strcasecmp(name, "json") == 0 ? render_json : NULL;
 }
 
-static int exit_code(const struct diagnosis *diagnosis)
-{
-    if (diagnosis->findings->len > 0)
-        return EXIT_FINDINGS;
-    return diagnosis->verdict == VERDICT_INCONCLUSIVE ? EXIT_TOO_THIN : EXIT_NO_FINDING;
-}
-
 static int write_report(const struct report *report, renderer *render, const char *path)
 {
     FILE *out = path ? fopen(path, "we") : stdout;
     if (!out)
         return cli_fail("Cannot write %s: %s.", path, g_strerror(errno));
     render(report, out);
-    return cli_finish_output(out, path ?: "the report", exit_code(report->diagnosis));
+    return cli_finish_output(out, path ?: "the report", verdict_exit_code(report->diagnosis));
 }
 
 int command_report(const struct command *command, char ***arguments)

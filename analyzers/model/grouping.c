@@ -85,7 +85,8 @@ static void join_circles(struct grouping *grouping, unsigned index)
 static int oldest_first(const void *left, const void *right)
 {
     const struct process *const *a = left, *const *b = right;
-    return COMPARE((*a)->started, (*b)->started);
+    return COMPARE((*a)->started, (*b)->started)
+               ?: COMPARE((*a)->source->process, (*b)->source->process);
 }
 
 static int newest_job_first(const void *left, const void *right)
@@ -100,25 +101,21 @@ static bool communicates(const struct process *process)
 }
 
 // A launcher that only asks for a unique id is no rank, and no job of its own.
-static GPtrArray *survey_ranks(GPtrArray *sources)
+static GPtrArray *ranks_among(GPtrArray *surveyed)
 {
     GPtrArray *processes = g_ptr_array_new();
-    bool any_communicates = false;
-    EACH (struct source, source, sources) {
-        struct process *process = survey_process(source);
-        g_ptr_array_add(processes, process);
-        any_communicates |= communicates(process);
-    }
-    for (unsigned i = processes->len; any_communicates && i-- > 0;)
-        if (!communicates(processes->pdata[i]))
-            process_free(g_ptr_array_remove_index_fast(processes, i));
+    EACH (struct process, process, surveyed)
+        if (communicates(process))
+            g_ptr_array_add(processes, process);
+    if (processes->len == 0)
+        g_ptr_array_extend(processes, surveyed, NULL, NULL);
     g_ptr_array_sort(processes, oldest_first);
     return processes;
 }
 
-GPtrArray *grouping_find_jobs(GPtrArray *sources)
+GPtrArray *grouping_sort(GPtrArray *surveyed)
 {
-    g_autoptr(GPtrArray) processes = survey_ranks(sources);
+    g_autoptr(GPtrArray) processes = ranks_among(surveyed);
     identity_assign(processes);
     g_autofree unsigned *leader = g_new(unsigned, processes->len);
     g_autoptr(GHashTable) circles =
@@ -133,10 +130,30 @@ GPtrArray *grouping_find_jobs(GPtrArray *sources)
     g_autofree struct job **job_of = g_new0(struct job *, processes->len);
     for (unsigned i = 0; i < processes->len; i++) {
         struct job **job = &job_of[leader_of(&grouping, i)];
-        if (!*job)
+        if (!*job) {
             g_ptr_array_add(jobs, *job = job_new());
+            g_ptr_array_set_free_func((*job)->processes, NULL);
+        }
         g_ptr_array_add((*job)->processes, processes->pdata[i]);
     }
     g_ptr_array_sort(jobs, newest_job_first);
+    return jobs;
+}
+
+GPtrArray *grouping_find_jobs(GPtrArray *sources)
+{
+    g_autoptr(GPtrArray) surveyed = g_ptr_array_new();
+    EACH (struct source, source, sources)
+        g_ptr_array_add(surveyed, survey_process(source));
+    GPtrArray *jobs = grouping_sort(surveyed);
+    g_autoptr(GHashTable) placed = g_hash_table_new(NULL, NULL);
+    EACH (struct job, job, jobs) {
+        g_ptr_array_set_free_func(job->processes, (GDestroyNotify)process_free);
+        EACH (struct process, process, job->processes)
+            g_hash_table_add(placed, process);
+    }
+    EACH (struct process, process, surveyed)
+        if (!g_hash_table_contains(placed, process))
+            process_free(process);
     return jobs;
 }

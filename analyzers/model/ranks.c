@@ -10,33 +10,68 @@ static int by_rank_in_comm(const void *left, const void *right)
     return COMPARE((*a)->record.rank, (*b)->record.rank);
 }
 
-static void build_comms(struct job *job)
+static int by_number(const void *left, const void *right)
+{
+    const struct comm *const *a = left, *const *b = right;
+    return COMPARE((*a)->number, (*b)->number);
+}
+
+// The numbers do not depend on the order in which the communicators came to light.
+static void order_comms(struct job *job)
+{
+    EACH (struct comm, comm, job->comms) {
+        comm->number = 0;
+        g_ptr_array_sort(comm->members, by_rank_in_comm);
+    }
+    int number = 0;
+    EACH (struct process, process, job->processes)
+        EACH (struct member, member, process->members)
+            if (member->comm && !member->comm->number)
+                member->comm->number = ++number;
+    g_ptr_array_sort(job->comms, by_number);
+}
+
+static struct comm *comm_for(struct job *job, GHashTable *by_identity, uint64_t identity)
+{
+    struct comm *comm = g_hash_table_lookup(by_identity, KEY(identity));
+    if (comm)
+        return comm;
+    comm = g_new0(struct comm, 1);
+    comm->members = g_ptr_array_new();
+    comm->channels = g_hash_table_new(NULL, NULL);
+    g_hash_table_insert(by_identity, KEY(identity), comm);
+    g_ptr_array_add(job->comms, comm);
+    return comm;
+}
+
+// False if a member belongs in a communicator whose operations are being matched without it.
+static bool build_comms(struct job *job)
 {
     g_autoptr(GHashTable) by_identity = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) seats = g_hash_table_new(NULL, NULL);
+    EACH (struct comm, comm, job->comms) {
+        EACH (struct member, member, comm->members) {
+            g_hash_table_insert(by_identity, KEY(member->identity), comm);
+            g_hash_table_add(seats, KEY(hash_mix(member->identity, member->record.rank)));
+        }
+    }
     EACH (struct process, process, job->processes) {
         EACH (struct member, member, process->members) {
             const struct record_comm *record = &member->record;
-            if (!member->identity || record->size > MAX_RANKS || record->rank < 0 ||
+            if (member->comm || !member->identity || record->size > MAX_RANKS || record->rank < 0 ||
                 record->rank >= record->size ||
                 !g_hash_table_add(seats, KEY(hash_mix(member->identity, record->rank))))
                 continue;
-            struct comm *comm = g_hash_table_lookup(by_identity, KEY(member->identity));
-            if (!comm) {
-                comm = g_new0(struct comm, 1);
-                comm->number = job->comms->len + 1;
-                comm->members = g_ptr_array_new();
-                comm->channels = g_hash_table_new(NULL, NULL);
-                g_hash_table_insert(by_identity, KEY(member->identity), comm);
-                g_ptr_array_add(job->comms, comm);
-            }
+            struct comm *comm = comm_for(job, by_identity, member->identity);
+            if (g_hash_table_size(comm->channels) > 0)
+                return false;
             comm->size = MAX(comm->size, record->size);
             member->comm = comm;
             g_ptr_array_add(comm->members, member);
         }
     }
-    EACH (struct comm, comm, job->comms)
-        g_ptr_array_sort(comm->members, by_rank_in_comm);
+    order_comms(job);
+    return true;
 }
 
 static struct rank *rank_at(struct job *job, struct process *process, int64_t device, int lane)
@@ -118,11 +153,8 @@ static int by_place(const void *left, const void *right)
                ?: COMPARE(a->lane, b->lane);
 }
 
-void ranks_build(struct job *job)
+static void number_ranks(struct job *job)
 {
-    build_comms(job);
-    EACH (struct process, process, job->processes)
-        find_ranks(job, process);
     job->expected_ranks = job->ranks->len;
     EACH (struct comm, comm, job->comms)
         job->expected_ranks = MAX(job->expected_ranks, comm->size);
@@ -139,4 +171,20 @@ void ranks_build(struct job *job)
             rank->number = number++;
     }
     g_ptr_array_sort(job->ranks, rank_compare);
+}
+
+bool ranks_extend(struct job *job)
+{
+    unsigned known = job->ranks->len;
+    if (!build_comms(job))
+        return false;
+    EACH (struct process, process, job->processes)
+        find_ranks(job, process);
+    number_ranks(job);
+    return job->ranks->len == known;
+}
+
+void ranks_build(struct job *job)
+{
+    ranks_extend(job);
 }

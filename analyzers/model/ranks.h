@@ -4,3 +4,5 @@
 #include "analyzers/model/job.h"
 
 void ranks_build(struct job *job);
+// Takes in communicators that were surveyed since. False if the job must be built anew instead.
+bool ranks_extend(struct job *job);

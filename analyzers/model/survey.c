@@ -37,7 +37,8 @@ static void add_member(struct process *process, const struct record_comm *record
         g_hash_table_insert(process->member_ids, KEY(record->id), member);
         g_ptr_array_add(process->members, member);
     }
-    if (record->ready) {
+    // A member that has its seat in a communicator cannot move.
+    if (record->ready && !(member->comm && member->record.rank != record->rank)) {
         int64_t asked = member->record.time;
         member->record = *record;
         member->record.time = asked;
@@ -91,16 +92,26 @@ static void define(struct process *process, const struct record *record)
     }
 }
 
+bool survey_continue(struct process *process, struct source_reader *reader)
+{
+    bool regroups = false;
+    for (const struct record *record; (record = source_next(reader));) {
+        process->started = process->started ?: record->time;
+        regroups |= record->type == RECORD_COMM || record->type == RECORD_GROW_ID ||
+                    record->type == RECORD_PROCESS || record->type == RECORD_KERNEL_NAME;
+        if (record_layout(record->type)->scope != SCOPE_EVENT)
+            define(process, record);
+    }
+    if (!process->exhausted)
+        process->coverage = reader->coverage;
+    return regroups;
+}
+
 struct process *survey_process(const struct source *source)
 {
     struct process *process = process_new(source);
     struct source_reader *reader = source_open(source, true);
-    for (const struct record *record; (record = source_next(reader));) {
-        process->started = process->started ?: record->time;
-        if (record_layout(record->type)->scope != SCOPE_EVENT)
-            define(process, record);
-    }
-    process->coverage = reader->coverage;
+    survey_continue(process, reader);
     source_close(reader);
     return process;
 }

@@ -10,80 +10,85 @@ enum {
     MAX_DEPTH = 4
 };
 
-struct search {
+struct inputs {
     GPtrArray *sources;
     GHashTable *by_process;
-    GPtrArray *problems;
+    GHashTable *known;   // the paths of the sources' segments
+    GPtrArray *damage;   // where sources tell of their problems
+    GPtrArray *problems; // and where this search does
     unsigned files;
     GPtrArray *others; // the paths of a folder's files that are no segments
     GPtrArray *dumps;  // NULL if they are not wanted
 };
 
-static struct source *source_for(struct search *search, uint64_t process)
+static struct source *source_for(struct inputs *inputs, uint64_t process)
 {
-    struct source *source = g_hash_table_lookup(search->by_process, &process);
+    struct source *source = g_hash_table_lookup(inputs->by_process, &process);
     if (source)
         return source;
     source = g_new0(struct source, 1);
     source->process = process;
     source->segments = g_array_new(false, false, sizeof(struct source_segment));
-    source->problems = search->problems;
-    g_hash_table_insert(search->by_process, &source->process, source);
-    g_ptr_array_add(search->sources, source);
+    source->problems = inputs->damage;
+    g_hash_table_insert(inputs->by_process, &source->process, source);
+    g_ptr_array_add(inputs->sources, source);
     return source;
 }
 
 // A file belongs to the process that its frames name, whatever it is called.
-static void add_file(struct search *search, const char *path)
+static void add_file(struct inputs *inputs, const char *path)
 {
-    search->files++;
-    struct segment_reader reader = {.path = path, .problems = search->problems};
+    inputs->files++;
+    if (g_hash_table_contains(inputs->known, path))
+        return;
+    struct segment_reader reader = {.path = path, .problems = inputs->problems};
     if (segment_next_frame(&reader, UINT_MAX)) {
         struct source_segment segment = {g_strdup(path), reader.header.sequence};
-        g_array_append_val(source_for(search, reader.header.process)->segments, segment);
+        g_hash_table_add(inputs->known, segment.path);
+        g_array_append_val(source_for(inputs, reader.header.process)->segments, segment);
     }
     segment_reader_clear(&reader);
 }
 
-static void add_folder(struct search *search, const char *folder, unsigned depth)
+static void add_folder(struct inputs *inputs, const char *folder, unsigned depth)
 {
     g_autoptr(GError) error = NULL;
     g_autoptr(GDir) listing = g_dir_open(folder, 0, &error);
     if (!listing)
-        problems_add(search->problems, "%s.", error->message);
+        problems_add(inputs->problems, "%s.", error->message);
     for (const char *name; listing && (name = g_dir_read_name(listing));) {
         g_autofree char *path = g_build_filename(folder, name, NULL);
         g_autofree char *lower = g_ascii_strdown(name, -1);
         if (g_str_has_suffix(lower, SEGMENT_SUFFIX) ||
             g_str_has_suffix(lower, SEGMENT_SUFFIX ".gz"))
-            add_file(search, path);
+            add_file(inputs, path);
         else if (!g_file_test(path, G_FILE_TEST_IS_DIR))
-            g_ptr_array_add(search->others, g_steal_pointer(&path));
+            g_ptr_array_add(inputs->others, g_steal_pointer(&path));
         else if (depth < MAX_DEPTH && !g_file_test(path, G_FILE_TEST_IS_SYMLINK))
-            add_folder(search, path, depth + 1);
+            add_folder(inputs, path, depth + 1);
     }
 }
 
 // False if the file is not of a kind that a dump could be.
-static bool add_dump(struct search *search, const char *path, bool in_folder)
+static bool add_dump(struct inputs *inputs, const char *path, bool in_folder)
 {
-    if (!search->dumps || document_kind(path) == DOCUMENT_OTHER)
+    if (!inputs->dumps || document_kind(path) == DOCUMENT_OTHER)
         return false;
-    unsigned known_problems = search->problems->len;
-    struct dump *dump = dump_read(path, in_folder, search->problems);
+    unsigned known_problems = inputs->problems->len;
+    struct dump *dump = dump_read(path, in_folder, inputs->problems);
     if (dump)
-        g_ptr_array_add(search->dumps, dump);
-    search->files += dump || !in_folder || search->problems->len > known_problems;
+        g_ptr_array_add(inputs->dumps, dump);
+    inputs->files += dump || !in_folder || inputs->problems->len > known_problems;
     return true;
 }
 
-static void add_dump_sources(struct search *search)
+static void add_dump_sources(struct inputs *inputs)
 {
-    dumps_assemble(search->dumps, search->problems);
-    for (unsigned i = 0; i < search->dumps->len; i++) {
-        struct dump *dump = search->dumps->pdata[i];
+    dumps_assemble(inputs->dumps, inputs->problems);
+    for (unsigned i = 0; i < inputs->dumps->len; i++) {
+        struct dump *dump = inputs->dumps->pdata[i];
         // In the order of the ranks.
-        source_for(search, (dump->set->key << 20) + dump->rank)->dump = dump;
+        source_for(inputs, (dump->set->key << 20) + dump->rank)->dump = dump;
     }
 }
 
@@ -98,16 +103,16 @@ static bool is_same_folder(const char *left, const char *right)
     return strcmp(plain_left, plain_right) == 0;
 }
 
-static bool claim_spools(struct search *search, GPtrArray *spools, const char *path)
+static bool claim_spools(struct inputs *inputs, GPtrArray *spools, const char *path)
 {
     bool claimed = false;
     for (unsigned i = spools->len; i-- > 0;) {
         struct spool *spool = spools->pdata[i];
         uint64_t process = spool->header->process;
-        if (!g_hash_table_contains(search->by_process, &process) &&
+        if (!g_hash_table_contains(inputs->by_process, &process) &&
             !is_same_folder(spool->directory, path))
             continue;
-        struct source *source = source_for(search, process);
+        struct source *source = source_for(inputs, process);
         if (!source->spool)
             source->spool = g_ptr_array_steal_index(spools, i);
         claimed = true;
@@ -129,47 +134,73 @@ static int by_process(const void *left, const void *right)
     return ((*a)->process > (*b)->process) - ((*a)->process < (*b)->process);
 }
 
-static void add_path(struct search *search, GPtrArray *spools, const char *path)
+static void add_path(struct inputs *inputs, GPtrArray *spools, const char *path)
 {
-    search->files = 0;
-    g_ptr_array_set_size(search->others, 0);
+    inputs->files = 0;
+    g_ptr_array_set_size(inputs->others, 0);
     bool exists = g_file_test(path, G_FILE_TEST_EXISTS);
     if (g_file_test(path, G_FILE_TEST_IS_DIR))
-        add_folder(search, path, 1);
-    else if (exists && !add_dump(search, path, false))
-        add_file(search, path);
+        add_folder(inputs, path, 1);
+    else if (exists && !add_dump(inputs, path, false))
+        add_file(inputs, path);
     // A trace says more than any dump beside it.
-    if (claim_spools(search, spools, path) || search->files > 0)
+    if (claim_spools(inputs, spools, path) || inputs->files > 0)
         return;
-    for (unsigned i = 0; i < search->others->len; i++)
-        add_dump(search, search->others->pdata[i], true);
-    if (search->files == 0)
-        problems_add(search->problems,
+    for (unsigned i = 0; i < inputs->others->len; i++)
+        add_dump(inputs, inputs->others->pdata[i], true);
+    if (inputs->files == 0)
+        problems_add(inputs->problems,
                      exists ? "%s holds no trace or Flight Recorder dump. Did the job call NCCL "
                               "under laggard run?"
                             : "%s does not exist, or cannot be reached.",
                      path);
 }
 
-static GPtrArray *find(char *const *paths, GPtrArray *dumps, GPtrArray *problems)
+struct inputs *inputs_new(GPtrArray *problems)
 {
-    g_autoptr(GHashTable) index = g_hash_table_new(g_int64_hash, g_int64_equal);
-    g_autoptr(GPtrArray) others = g_ptr_array_new_with_free_func(g_free);
-    struct search search = {.sources = g_ptr_array_new_with_free_func((GDestroyNotify)source_free),
-                            .by_process = index,
-                            .problems = problems,
-                            .others = others,
-                            .dumps = dumps};
+    struct inputs *inputs = g_new(struct inputs, 1);
+    *inputs =
+        (struct inputs){.sources = g_ptr_array_new_with_free_func((GDestroyNotify)source_free),
+                        .by_process = g_hash_table_new(g_int64_hash, g_int64_equal),
+                        .known = g_hash_table_new(g_str_hash, g_str_equal),
+                        .damage = problems,
+                        .others = g_ptr_array_new_with_free_func(g_free)};
+    return inputs;
+}
+
+void inputs_free(struct inputs *inputs)
+{
+    g_ptr_array_unref(inputs->sources);
+    g_hash_table_unref(inputs->by_process);
+    g_hash_table_unref(inputs->known);
+    g_ptr_array_unref(inputs->others);
+    g_free(inputs);
+}
+
+GPtrArray *inputs_search(struct inputs *inputs, char *const *paths, GPtrArray *problems)
+{
+    inputs->problems = problems;
+    for (unsigned i = 0; i < inputs->sources->len; i++)
+        g_clear_pointer(&((struct source *)inputs->sources->pdata[i])->spool, spool_free);
     // Before the folders: a spool that is salvaged meanwhile is then seen twice, rather than never.
     g_autoptr(GPtrArray) spools = spools_find(problems);
     for (char *const *path = paths; *path; path++)
-        add_path(&search, spools, *path);
-    if (dumps)
-        add_dump_sources(&search);
-    for (unsigned i = 0; i < search.sources->len; i++)
-        g_array_sort(((struct source *)search.sources->pdata[i])->segments, by_sequence);
-    g_ptr_array_sort(search.sources, by_process);
-    return search.sources;
+        add_path(inputs, spools, *path);
+    if (inputs->dumps)
+        add_dump_sources(inputs);
+    for (unsigned i = 0; i < inputs->sources->len; i++)
+        g_array_sort(((struct source *)inputs->sources->pdata[i])->segments, by_sequence);
+    return inputs->sources;
+}
+
+static GPtrArray *find(char *const *paths, GPtrArray *dumps, GPtrArray *problems)
+{
+    struct inputs *inputs = inputs_new(problems);
+    inputs->dumps = dumps;
+    GPtrArray *sources = g_ptr_array_ref(inputs_search(inputs, paths, problems));
+    inputs_free(inputs);
+    g_ptr_array_sort(sources, by_process);
+    return sources;
 }
 
 GPtrArray *inputs_find(char *const *paths, GPtrArray *problems)

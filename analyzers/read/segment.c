@@ -87,7 +87,10 @@ static bool next_good_frame(struct segment_reader *reader, int file, off_t file_
                          reader->path, reader->header.version, FORMAT_VERSION);
             return false;
         }
-        reader->offset = find_magic(file, at + 1, file_size);
+        off_t next = find_magic(file, at + 1, file_size);
+        if (reader->growing && next == file_size)
+            return false;
+        reader->offset = next;
         if (outcome == FRAME_CUT_SHORT && reader->offset == file_size)
             problems_add(reader->problems, "%s is truncated after byte %jd.", reader->path, at);
         else if (at == 0 && reader->offset == file_size)
@@ -108,6 +111,9 @@ static bool is_gzip(int file)
 bool segment_next_frame(struct segment_reader *reader, unsigned wanted_flags)
 {
     int file = open(reader->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    // Rotation has deleted it. The gap in the frames' numbers tells of any loss.
+    if (file < 0 && errno == ENOENT)
+        return false;
     struct stat status;
     bool found = false;
     if (file < 0 || fstat(file, &status) != 0)

@@ -61,6 +61,10 @@ static bool next_frame(struct source_reader *reader)
     const struct source *source = reader->source;
     struct segment_reader *segment = &reader->segment;
     for (;;) {
+        if (reader->follows && reader->next_sequence >= reader->horizon)
+            return false;
+        bool is_last = reader->next_segment == source->segments->len;
+        segment->growing = reader->follows && is_last;
         if (segment->path && segment_next_frame(segment, reader->wanted_flags)) {
             if (!accept_frame(reader) || !segment->raw)
                 continue;
@@ -68,8 +72,7 @@ static bool next_frame(struct source_reader *reader)
             return true;
         }
         segment_reader_clear(segment);
-        segment->path = NULL;
-        if (reader->next_segment == source->segments->len)
+        if (is_last)
             return false;
         *segment = (struct segment_reader){
             .path =
@@ -174,11 +177,15 @@ static void account(struct source_reader *reader, const struct record *record)
 
 const struct record *source_next(struct source_reader *reader)
 {
+    reader->caught_up = false;
     if (reader->exhausted)
         return NULL;
     const struct record *record = reader->dump    ? dump_reader_next(reader->dump)
                                   : reader->rings ? NULL
                                                   : next_from_segments(reader);
+    reader->caught_up = !record && reader->follows;
+    if (reader->caught_up)
+        return NULL;
     if (!record && (reader->rings || open_rings(reader)))
         record = next_from_rings(reader);
     if (record)

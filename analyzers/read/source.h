@@ -50,7 +50,9 @@ struct source_reader {
     struct clock_map clock;
     bool ended;
     bool exhausted;
-    bool caught_up; // there is no record now, but more may come
+    bool follows;     // the segments may grow
+    uint64_t horizon; // while it follows, the first frame that it must not read yet
+    bool caught_up;   // there is no record now, but more may come
     struct record record;
     struct coverage coverage;
 };
@@ -58,7 +60,8 @@ struct source_reader {
 void source_free(struct source *source);
 // With `definitions_only`, frames that define nothing are skipped, and records may repeat.
 struct source_reader *source_open(const struct source *source, bool definitions_only);
-// Valid until the next call. NULL at the end.
+// Valid until the next call. NULL at the end, or with `caught_up` set. A reader that follows its
+// source leaves the spool alone, and can go on to it once it follows no more.
 const struct record *source_next(struct source_reader *reader);
 void source_close(struct source_reader *reader);
 

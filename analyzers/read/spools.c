@@ -1,6 +1,7 @@
 #include "analyzers/read/spools.h"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -23,20 +24,23 @@ static struct spool *map_spool(const char *path, GPtrArray *problems)
     if (file < 0)
         return NULL;
     struct stat status;
-    bool abandoned = spool_is_abandoned(file);
     struct spool_header *header = MAP_FAILED;
     if (fstat(file, &status) == 0 && status.st_size >= (off_t)sizeof *header)
         header = mmap(NULL, status.st_size, PROT_READ, MAP_SHARED, file, 0);
+    // With no magic yet, it is still being made, and its process may be about to take the lock.
+    uint64_t magic = header == MAP_FAILED ? 0 : header->magic;
+    bool abandoned = magic == SPOOL_MAGIC && spool_is_abandoned(file);
+    if (abandoned)
+        flock(file, LOCK_UN); // or the mapping would keep it
     close(file);
     if (header == MAP_FAILED)
         return NULL;
     struct spool *spool = g_new0(struct spool, 1);
     *spool = (struct spool){g_strdup(path), header, status.st_size, abandoned,
                             g_strndup(header->directory, sizeof header->directory)};
-    if (header->magic == SPOOL_MAGIC)
+    if (magic == SPOOL_MAGIC)
         return spool;
-    // With no magic yet, it is still being made.
-    if (header->magic)
+    if (magic)
         problems_add(problems, "%s is corrupt, or from another version of Laggard.", path);
     spool_free(spool);
     return NULL;

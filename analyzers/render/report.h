@@ -12,6 +12,7 @@ struct report {
 };
 
 void render_text(const struct report *report, FILE *out);
+void render_finding_text(const struct finding *finding, FILE *out);
 json_t *render_finding_json(const struct finding *finding);
 void render_json(const struct report *report, FILE *out);
 

@@ -42,9 +42,8 @@ static void print_headline(const struct diagnosis *diagnosis, FILE *out)
                   place, COUNTED(operations, "operation"), slowdown);
 }
 
-static void print_finding(const struct finding *finding, FILE *out)
+void render_finding_text(const struct finding *finding, FILE *out)
 {
-    fputc('\n', out);
     terminal_line(out, "%-76s %s", finding->summary, confidence_name(finding->confidence));
     EACH (char, line, finding->evidence)
         terminal_line(out, "  %s", line);
@@ -91,8 +90,10 @@ void render_text(const struct report *report, FILE *out)
 {
     const struct diagnosis *diagnosis = report->diagnosis;
     print_headline(diagnosis, out);
-    EACH (struct finding, finding, diagnosis->findings)
-        print_finding(finding, out);
+    EACH (struct finding, finding, diagnosis->findings) {
+        fputc('\n', out);
+        render_finding_text(finding, out);
+    }
     if (diagnosis->findings->len == 0)
         fputs(diagnosis->verdict == VERDICT_HEALTHY ? "\nNo rank is at fault.\n"
                                                     : "\nThe evidence is too thin to say.\n",
