@@ -29,6 +29,12 @@ static bool is_ours(const char *name, const char *value)
     return false;
 }
 
+static bool is_in_place(const struct plan_setting *setting)
+{
+    const char *value = getenv(setting->name);
+    return value && is_ours(setting->name, value) && strcmp(value, setting->value) == 0;
+}
+
 static void assign(const char *name, const char *value)
 {
     struct assignment *assignment = malloc(sizeof *assignment + strlen(name) + strlen(value) + 2);
@@ -81,8 +87,7 @@ static void carry_out(struct plan *plan)
     take_back_all_but(plan);
     for (unsigned i = 0; plan && i < plan->setting_count; i++) {
         const struct plan_setting *setting = &plan->settings[i];
-        const char *now = getenv(setting->name);
-        if (setting->rule && (!is_ours(setting->name, now) || strcmp(now, setting->value) != 0))
+        if (setting->rule && !is_in_place(setting))
             assign(setting->name, setting->value);
     }
     set_marker(MARKER_SET, plan ? marker_list_set(plan) : NULL);
@@ -137,7 +142,13 @@ void policy_conclude(int nccl_version, bool is_rccl, bool record)
     for (unsigned i = 0; i < plan->warning_count; i++)
         if (marker_should_print(plan->warnings[i]))
             warn_now("%s", plan->warnings[i]);
+    // A static NCCL is seen too late for a rule that only now applies.
+    for (unsigned i = 0; i < plan->setting_count; i++) {
+        struct plan_setting *setting = &plan->settings[i];
+        if (setting->rule && !is_in_place(setting))
+            *setting = (struct plan_setting){.name = setting->name, .value = getenv(setting->name)};
+    }
     if (record)
-        setting_records_write(plan, is_ours);
+        setting_records_write(plan);
     plan_free(plan);
 }

@@ -68,7 +68,8 @@ static bool came_after_launch(const struct plan_setting *setting)
 static void credit_file(const struct conf_line *line, void *plan)
 {
     struct plan_setting *setting = line->value ? plan_find(plan, line->name) : NULL;
-    if (setting && came_after_launch(setting) && strcmp(setting->value, line->value) == 0) {
+    if (setting && setting->value && came_after_launch(setting) &&
+        strcmp(setting->value, line->value) == 0) {
         setting->source = SOURCE_FILE;
         setting->place = plan_keep(plan, "%s:%u", line->path, line->number);
     }
@@ -101,28 +102,19 @@ static void write_setting(const struct plan_setting *setting)
                    .forced = setting->rule && setting->rule->action == ACTION_FORCE);
 }
 
-// A static NCCL is seen too late for a rule that only now applies.
-static bool look_at_environment(struct plan_setting *setting,
-                                bool (*is_ours)(const char *, const char *))
-{
-    const char *value = getenv(setting->name);
-    if (setting->rule && !(is_ours(setting->name, value) && strcmp(value, setting->value) == 0))
-        *setting = (struct plan_setting){.name = setting->name, .value = value};
-    return setting->value != NULL;
-}
-
-void setting_records_write(struct plan *plan, bool (*is_ours)(const char *, const char *))
+void setting_records_write(struct plan *plan)
 {
     last_recorded.count = change_count = 0;
     for (const struct seen *seen = at_launch.settings; seen < at_launch.settings + at_launch.count;
          seen++) {
-        const char *value = getenv(seen->name);
-        if (seen->value != UNSET && (!value || is_ours(seen->name, value)))
+        const struct plan_setting *now = plan_find(plan, seen->name);
+        bool is_gone = !now || (now->source != SOURCE_ENVIRONMENT && !now->displaced);
+        if (seen->value != UNSET && is_gone)
             write_change(seen->name, NULL, false);
     }
     nccl_conf_each(plan->nccl_version, credit_file, plan);
     for (unsigned i = 0; i < plan->setting_count; i++)
-        if (look_at_environment(&plan->settings[i], is_ours))
+        if (plan->settings[i].value)
             write_setting(&plan->settings[i]);
     for (unsigned i = 0; i < plan->warning_count; i++)
         JOURNAL_DEFINE(policy_warning, plan->warnings[i]);

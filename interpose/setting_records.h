@@ -5,7 +5,7 @@
 
 // Remembers what the user had set before main.
 void setting_records_note_launch(const struct plan *plan);
-// Each setting in effect with its source and reason, and the warnings.
-void setting_records_write(struct plan *plan, bool (*is_ours)(const char *, const char *));
+// Each setting that has a value, with its source and reason, and the warnings.
+void setting_records_write(struct plan *plan);
 // What has changed since the last call of this or of setting_records_write.
 void setting_records_write_changes(void);

@@ -5,6 +5,7 @@
 
 #include "analyzers/diagnose/config_checks.h"
 #include "analyzers/diagnose/words.h"
+#include "tracer/policy/names.h"
 
 enum {
     MAX_NOTES = 8 // of each sort
@@ -48,7 +49,8 @@ static struct open_failure find_open_failure(const struct diagnosis *diagnosis)
     EACH (struct finding, finding, diagnosis->findings) {
         const char *kind = cause_rows[finding->cause].kind;
         bool is_stall = strcmp(kind, "stall") == 0;
-        bool lies_in_nccl = finding->culprits->len == 0 || finding->cause == CAUSE_STUCK_IN_CALL;
+        bool lies_in_nccl = finding->culprits->len == 0 || finding->cause == CAUSE_STUCK_IN_CALL ||
+                            finding->cause == CAUSE_LEFT_BEHIND;
         failed |= strcmp(kind, "hazard") != 0;
         stalled |= is_stall;
         mismatched |= strcmp(kind, "mismatch") == 0;
@@ -86,7 +88,8 @@ static void note_changes_and_warnings(struct diagnosis *diagnosis)
     EACH (struct rank, rank, diagnosis->job->ranks) {
         EACH (struct late_change, change, configuration_late_changes(rank->process)) {
             g_autofree char *phrase = describe_change(change);
-            tally_add(&changes, phrase, rank);
+            if (name_kind(change->name) == NAME_NUMBER || name_kind(change->name) == NAME_TEXT)
+                tally_add(&changes, phrase, rank);
         }
         EACH (char, warning, configuration_warnings(rank->process))
             tally_add(&warnings, warning, rank);

@@ -164,3 +164,42 @@ def test_risky_setting_is_a_note(lab):
 def test_known_hang_is_mentioned_only_if_nothing_else_explains_one(lab, absent):
     report = hung(lab, configured(nccl="2.28.3"), absent)
     assert len(report["findings"]) == 1 and noted(report, "large scale") == (absent is None)
+
+
+@pytest.mark.parametrize("architecture", ["aarch64", "x86_64"])
+def test_rank_stuck_in_a_call_with_a_known_bug(lab, architecture):
+    job = configured(nccl="2.28.9", architecture=architecture)
+    now = job.steps(3)
+    for rank in job.ranks:
+        job.op(rank, job.world, "all-reduce", now + 0.01, start=now + 0.02)
+    del job.events[2][-3:]  # its return, launch and kernel
+    report = lab.report(job.end(now + 600, how=VANISHED).write(lab.traces))
+    assert findings(report) == [("stuck-in-call", [2])]
+    (finding,) = report["findings"]
+    is_known = architecture == "aarch64"
+    assert ("2.29.3" in finding["action"] and "Do not drain" in finding["action"]) == is_known
+    assert any("commit/25368a7f" in line for line in finding["evidence"]) == is_known
+
+
+def test_versions_explain_a_creation_that_fails(lab):
+    job = configured(odd={"nccl": "2.28.9"})
+    for rank in job.ranks:
+        job.events[rank] = [
+            e | {"ready": 0} if e["type"] == "comm" else e for e in job.events[rank]
+        ]
+        job.add(rank, "function", 0, id=14, operation=14, text="ncclCommInitRank")
+        job.add(rank, "call", 0.1, id=1 << 40 | 1, function=14, number=job.world)
+        job.add(rank, "result", 0.2, id=1 << 40 | 1, result=5)
+    report = lab.report(job.end(1, status=1).write(lab.traces))
+    assert (report["verdict"], findings(report)[0]) == ("failed", ("nccl-differs", [2]))
+
+
+@pytest.mark.sanitized
+def test_settings_survive_being_repeated(lab):
+    job = configured()
+    for _ in range(2):
+        job.add(0, "fact", 0, kind=SETTING, text="NCCL_IB_SL=1")
+        job.add(0, "setting_change", 0.05, late=1, text="NCCL_IB_SL")
+        job.add(0, "setting_origin", 0, text="NCCL_IB_SL")
+    report = finished(lab, job)
+    assert report["job"]["settings"] == {"NCCL_IB_SL": "1"} and noted(report, "unset NCCL_IB_SL")
