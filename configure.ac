@@ -21,7 +21,9 @@ WARNINGS="-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-protot
 AS_IF([test "$enable_werror" = yes], [WARNINGS="$WARNINGS -Werror"])
 AC_SUBST([WARNINGS])
 
-PKG_CHECK_MODULES([ANALYZER], [glib-2.0 >= 2.64 jansson >= 2.12 libzstd >= 1.4 zlib libdw])
+PKG_CHECK_MODULES([ANALYZER], [glib-2.0 >= 2.64 jansson >= 2.12 libzstd >= 1.4 zlib libdw libelf])
+# For its demangler. The compiler itself needs this library, so it needs no package of its own.
+ANALYZER_LIBS="$ANALYZER_LIBS -l:libstdc++.so.6"
 ANALYZER_CFLAGS=$(echo " $ANALYZER_CFLAGS" | sed 's/ -I/ -isystem /g')
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AC_PATH_PROG([PYTEST], [pytest], [pytest])

@@ -4,8 +4,14 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
+
+enum {
+    CLOSE_RANGE_CALL = 436, // the same on every architecture
+    CLOSE_RANGE_PRIVATELY = 2,
+};
 
 THREAD_LOCAL unsigned thread_depth;
 static atomic_uint thread_count;
@@ -73,6 +79,11 @@ bool background_stop(struct background *thread, int64_t nanos)
     thread->stopping = true;
     background_wake(thread);
     return wait_for(&thread->done, nanos);
+}
+
+void background_use_own_descriptors(void)
+{
+    syscall(CLOSE_RANGE_CALL, 0U, ~0U, CLOSE_RANGE_PRIVATELY);
 }
 
 bool background_is_all_that_remains(void)

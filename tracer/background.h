@@ -26,6 +26,9 @@ bool background_sleep(struct background *thread, int64_t nanos);
 void background_wake(struct background *thread);
 // False if the thread had not finished after `nanos`.
 bool background_stop(struct background *thread, int64_t nanos);
+// Gives the calling thread a descriptor table of its own (Linux 5.9), so that the job neither
+// closes its files nor sees them take a number.
+void background_use_own_descriptors(void);
 // True if the job's last thread has ended, so that only Laggard keeps the process alive.
 bool background_is_all_that_remains(void);
 void background_forget_after_fork(void);

@@ -9,6 +9,7 @@
 #include "tracer/format/frame.h"
 #include "tracer/retention.h"
 #include "tracer/spool.h"
+#include "tracer/stacks/activity.h"
 #include "tracer/warn.h"
 #include "tracer/writer.h"
 
@@ -90,6 +91,7 @@ static int64_t drain_rings(void)
     while (used > 1 && drain.readers[used - 1].limit == 0)
         used--;
     for (struct record *record; (record = ring_readers_next(drain.readers, used));) {
+        activity_observe(record);
         clock_map_apply(&clock, record);
         frame_encoder_add(drain.encoder, record);
         if (!retention_observe(&drain.retention, record))

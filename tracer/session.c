@@ -12,6 +12,8 @@
 #include "tracer/sites.h"
 #include "tracer/small_file.h"
 #include "tracer/spool.h"
+#include "tracer/stacks/signals.h"
+#include "tracer/stacks/watcher.h"
 #include "tracer/warn.h"
 
 #define EXIT_PATIENCE (2 * SECOND)
@@ -49,8 +51,10 @@ bool session_open(const char *trace_directory)
     if (spool) {
         journal_open(spool);
         record_process();
-        if (drain_start(spool))
+        if (drain_start(spool)) {
+            watcher_start(spool);
             return true;
+        }
         spool_remove();
     }
     WARN_ONCE("out of memory or threads: this process is not traced.");
@@ -62,6 +66,7 @@ void session_note_exit(int exit_status)
     // A vfork child shares this memory.
     if (!session_is_recording() || getpid() != owner)
         return;
+    signals_before_exit();
     spool->end_status = exit_status & 0xff;
     spool->end_ticks = clock_ticks();
 }
@@ -72,6 +77,7 @@ void session_close(int exit_status)
         return;
     gpu_stop();
     session_note_exit(exit_status);
+    watcher_stop();
     // What did not reach the disk stays in the spool, to be salvaged.
     if (drain_finish(exit_status & 0xff, EXIT_PATIENCE))
         spool_remove();
@@ -80,6 +86,7 @@ void session_close(int exit_status)
 void session_forget_after_fork(void)
 {
     session_recording = false;
+    watcher_forget_after_fork();
     gpu_forget_after_fork();
     sites_forget_after_fork();
     drain_forget_after_fork();

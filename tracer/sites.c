@@ -15,7 +15,6 @@
 
 enum {
     MAX_FRAMES = 48,
-    MAX_SITES = 2048,
     MAX_MODULES = 256,
     // Unwinding may take this share of a thread's time, after a burst for start-up.
     BUDGET_DIVISOR = 1000,
@@ -24,17 +23,18 @@ enum {
     MAX_CHARGE_TICKS = 200000,
 };
 
+atomic_bool sites_may_be_python = true;
+
 static struct {
     pthread_mutex_t lock;
-    unsigned site_count;
     unsigned module_count;
-    uint64_t stacks[MAX_SITES];
+    struct site_table table;
     struct span {
         uintptr_t start, end;
     } modules[MAX_MODULES];
 } sites;
 
-static char *append_build_id(char *text, const char *notes, size_t size)
+char *sites_append_build_id(char *text, const char *notes, size_t size)
 {
     for (const char *at = notes; at + sizeof(ElfW(Nhdr)) <= notes + size;) {
         const ElfW(Nhdr) *note = (const void *)at;
@@ -56,7 +56,8 @@ static void define_module(const struct loaded_object *object)
     const ElfW(Phdr) *parts = object->headers;
     for (unsigned i = 0; i < object->header_count && text == description; i++)
         if (parts[i].p_type == PT_NOTE)
-            text = append_build_id(text, (char *)object->base + parts[i].p_vaddr, parts[i].p_memsz);
+            text = sites_append_build_id(text, (char *)object->base + parts[i].p_vaddr,
+                                         parts[i].p_memsz);
     *text++ = ' ';
     size_t room = description + sizeof description - text - 1;
     if (*object->path)
@@ -90,16 +91,29 @@ static void define_module_at(uintptr_t address)
     define_module(&object);
 }
 
-static unsigned intern_stack(void *const *frames, int count)
+unsigned sites_intern(struct site_table *table, uint64_t hash, const struct record_call *call,
+                      bool *is_new)
 {
-    uint64_t stack = hash_bytes(frames, count * sizeof *frames);
+    *is_new = false;
+    for (unsigned i = 0; i < table->count; i++)
+        if (table->hashes[i] == hash)
+            return i + 1;
+    bool for_memory = sites_is_for_memory(call);
+    if (for_memory ? table->memory_count == MAX_MEMORY_SITES
+                   : table->count - table->memory_count == MAX_CALL_SITES)
+        return 0;
+    *is_new = true;
+    table->memory_count += for_memory;
+    table->hashes[table->count++] = hash;
+    return table->count;
+}
+
+static unsigned intern_stack(void *const *frames, int count, const struct record_call *call)
+{
+    bool is_new;
     pthread_mutex_lock(&sites.lock);
-    unsigned index = 0;
-    while (index < sites.site_count && sites.stacks[index] != stack)
-        index++;
-    bool is_new = index == sites.site_count && index < MAX_SITES;
-    if (is_new)
-        sites.stacks[sites.site_count++] = stack;
+    unsigned id =
+        sites_intern(&sites.table, hash_bytes(frames, count * sizeof *frames), call, &is_new);
     pthread_mutex_unlock(&sites.lock);
 
     if (is_new) {
@@ -109,12 +123,12 @@ static unsigned intern_stack(void *const *frames, int count)
             define_module_at((uintptr_t)frames[i]);
             at += sprintf(at, "%s%" PRIxPTR, i ? " " : "", (uintptr_t)frames[i]);
         }
-        JOURNAL_DEFINE(site, text, .id = index + 1);
+        JOURNAL_DEFINE(site, text, .id = id);
     }
-    return index < MAX_SITES ? index + 1 : 0;
+    return id;
 }
 
-void sites_unwind(struct site_cache *cache, uint64_t signature, struct record_call *call)
+unsigned sites_take_native(const struct record_call *call)
 {
     void *frames[MAX_FRAMES];
     int count = backtrace(frames, MAX_FRAMES);
@@ -126,7 +140,12 @@ void sites_unwind(struct site_cache *cache, uint64_t signature, struct record_ca
         first = 0;
         count = 1;
     }
-    call->site = intern_stack(frames + first, count - first);
+    return intern_stack(frames + first, count - first, call);
+}
+
+void sites_unwind(struct site_cache *cache, uint64_t signature, struct record_call *call)
+{
+    call->site = sites_take_native(call);
     call->inferred = false;
     unsigned slot = (signature >> 32) % SITE_CACHE_SIZE;
     cache->entries[slot].signature = signature >> 32;
@@ -144,5 +163,6 @@ void sites_unwind(struct site_cache *cache, uint64_t signature, struct record_ca
 
 void sites_forget_after_fork(void)
 {
-    memset(&sites, 0, offsetof(__typeof__(sites), stacks));
+    memset(&sites, 0, offsetof(__typeof__(sites), table.hashes));
+    python_sites_forget_after_fork();
 }

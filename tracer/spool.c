@@ -23,13 +23,14 @@ enum {
 };
 _Static_assert(sizeof(struct spool_header) <= HEADER_BYTES, "the header overlaps the rings");
 
+static char folder_path[PATH_MAX];
 static char spool_path[PATH_MAX + 32];
 
 static size_t ring_bytes(unsigned index)
 {
-    if (index == SPOOL_OVERFLOW_RING)
+    if (index == SPOOL_OVERFLOW_RING || index == SPOOL_EVIDENCE_RING)
         return 256 << 10;
-    if (index >= SPOOL_FIRST_SMALL_RING)
+    if (index >= SPOOL_FIRST_SMALL_RING || index == SPOOL_SIGNAL_RING)
         return 64 << 10;
     return index == SPOOL_DEFINITION_RING || index >= SPOOL_FIRST_MEDIUM_RING ? 1 << 20 : 4 << 20;
 }
@@ -85,13 +86,14 @@ static void *map_spool(uint64_t process, size_t size)
         if (memory == MAP_FAILED)
             continue;
         // The job may change directory before it exits.
-        char absolute[PATH_MAX];
-        snprintf(spool_path, sizeof spool_path, "%s/%s", realpath(path, absolute) ?: path, name);
+        if (!realpath(path, folder_path))
+            snprintf(folder_path, sizeof folder_path, "%s", path);
+        snprintf(spool_path, sizeof spool_path, "%s/%s", folder_path, name);
         return memory;
     }
     WARN_ONCE("no usable spool folder: a kill can lose the last 250 ms of the trace. "
               "Set LAGGARD_SPOOL to a tmpfs folder.");
-    spool_path[0] = '\0';
+    spool_path[0] = folder_path[0] = '\0';
     return mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 }
 
@@ -142,6 +144,11 @@ struct spool_header *spool_create(const char *trace_directory)
 bool spool_outlives_process(void)
 {
     return spool_path[0];
+}
+
+const char *spool_folder(void)
+{
+    return folder_path;
 }
 
 void spool_remove(void)

@@ -3,6 +3,13 @@
 
 #include "analyzers/model/job.h"
 
-// "train+0x11a9 < train+0x1380". `site` is 0 where only the caller is known.
+struct snapshot;
+struct task;
+
+// "step (train.c:41) < main (train.c:80)". `site` is 0 where only the caller is known.
 const char *words_place(const struct process *process, int64_t caller, int64_t site, bool inferred);
 const char *words_site(const struct op *op);
+// "thread 812 (python), which holds the GIL, was asleep in futex"
+const char *words_task(const struct task *task);
+// "at signal 15 (Terminated)", or "after 4.1 s with no NCCL progress"
+const char *words_snapshot(const struct snapshot *snapshot);
