@@ -25,6 +25,7 @@ static void free_finding(struct finding *finding)
     g_ptr_array_unref(finding->culprits);
     g_ptr_array_unref(finding->evidence);
     g_ptr_array_unref(finding->victims);
+    g_array_unref(finding->places);
     g_free(finding->action);
     g_free(finding->summary);
     g_free(finding);
@@ -43,6 +44,7 @@ struct finding *diagnosis_add(struct diagnosis *diagnosis, enum cause cause,
                                 .summary = g_strdup_vprintf(summary, arguments),
                                 .evidence = g_ptr_array_new_with_free_func(g_free),
                                 .victims = g_ptr_array_new(),
+                                .places = g_array_new(false, false, sizeof(struct place)),
                                 .action = g_strdup(cause_rows[cause].action)};
     va_end(arguments);
     *finding->summary = g_ascii_toupper(*finding->summary);
@@ -77,6 +79,8 @@ struct diagnosis *diagnosis_make(const struct job *job)
     diagnose_failures(diagnosis);
     unsigned failures = diagnosis->findings->len;
     diagnose_stacks(diagnosis);
+    diagnose_hazards(diagnosis);
+    diagnose_payloads(diagnosis);
     diagnose_configuration(diagnosis);
     unsigned hazards = diagnosis->findings->len - failures;
     diagnose_stragglers(diagnosis);

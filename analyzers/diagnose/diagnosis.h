@@ -26,6 +26,13 @@ enum fault {
     FAULT_UNDETERMINED,
 };
 
+// A buffer that a finding is about.
+struct place {
+    const struct rank *rank;
+    uint64_t address, size;
+    const struct op *op; // or NULL
+};
+
 struct finding {
     enum cause cause;
     enum confidence confidence;
@@ -35,6 +42,7 @@ struct finding {
     GPtrArray *evidence;
     GPtrArray *victims; // of struct rank
     char *action;       // the cause's, unless a diagnosis knows better
+    GArray *places;
     enum fault fault;
     bool explains_failure; // a hazard or setting that the job's failure follows from
 };
@@ -65,6 +73,8 @@ bool diagnosis_blames(const struct diagnosis *diagnosis, const struct rank *rank
 
 void diagnose_failures(struct diagnosis *diagnosis);
 void diagnose_stacks(struct diagnosis *diagnosis);
+void diagnose_hazards(struct diagnosis *diagnosis);
+void diagnose_payloads(struct diagnosis *diagnosis);
 void diagnose_configuration(struct diagnosis *diagnosis);
 void diagnose_stragglers(struct diagnosis *diagnosis);
 void diagnose_blind_spots(struct diagnosis *diagnosis);

@@ -1,6 +1,8 @@
+#include <inttypes.h>
 #include <jansson.h>
 
 #include "analyzers/model/grouping.h"
+#include "analyzers/model/nccl_terms.h"
 #include "analyzers/render/report.h"
 
 enum {
@@ -33,14 +35,37 @@ static json_t *numbers(GPtrArray *ranks)
     return array;
 }
 
+static json_t *place_json(const struct place *place)
+{
+    const struct op *op = place->op;
+    json_t *operation = op ? json_pack("{ss si so? so?}", "name", operation_name(op->operation),
+                                       "communicator", op->member->comm->number, "number",
+                                       op->capture && !op->graph ? NULL : json_integer(op->number),
+                                       "graph", op->graph ? json_integer(op->graph) : NULL)
+                           : NULL;
+    return json_pack("{si so sI so?}", "rank", place->rank->number, "address",
+                     json_sprintf("0x%" PRIx64, place->address), "bytes",
+                     (json_int_t)MIN(place->size, INT64_MAX), "operation", operation);
+}
+
+// NULL if there are none.
+static json_t *places_json(const GArray *places)
+{
+    json_t *array = places->len ? json_array() : NULL;
+    for (unsigned i = 0; i < places->len; i++)
+        json_array_append_new(array, place_json(&g_array_index(places, struct place, i)));
+    return array;
+}
+
 json_t *render_finding_json(const struct finding *finding)
 {
     const struct cause_row *cause = &cause_rows[finding->cause];
-    return json_pack("{ss ss so so ss ss* ss so ss}", "kind", cause->kind, "cause", cause->id,
+    return json_pack("{ss ss so so ss ss* ss so ss so*}", "kind", cause->kind, "cause", cause->id,
                      "culprits", numbers(finding->culprits), "victims", numbers(finding->victims),
                      "confidence", confidence_name(finding->confidence), "fault",
                      fault_name(finding->fault), "summary", finding->summary, "evidence",
-                     strings(finding->evidence), "action", finding->action);
+                     strings(finding->evidence), "action", finding->action, "buffers",
+                     places_json(finding->places));
 }
 
 static const char *state_of(const struct process *process)

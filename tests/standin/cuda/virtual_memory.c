@@ -112,13 +112,13 @@ CUresult cuMemUnmap(CUdeviceptr address, size_t size)
     return unlock(at == address + size);
 }
 
-/* Any address that is not mapped here is taken for a plain allocation that starts there. */
+/* Any address that is not mapped here is taken for a large plain allocation. */
 CUresult cuMemGetAddressRange_v2(CUdeviceptr *base, size_t *size, CUdeviceptr address)
 {
     pthread_mutex_lock(&lock);
     const struct mapping *row = mapping_at(address);
     *base = row ? row->address : address;
-    *size = row ? row->size : SIZE_MAX / 4;
+    *size = row ? row->size : 1 << 20;
     return unlock(true);
 }
 

@@ -1,5 +1,5 @@
 /* Collectives, sends and receives: check the arguments and join the group. */
-#include "tests/standin/nccl/library.h"
+#include "tests/standin/nccl/registration.h"
 
 static ncclResult_t check(ncclComm_t comm, const struct operation *operation)
 {
@@ -28,7 +28,10 @@ static ncclResult_t check(ncclComm_t comm, const struct operation *operation)
 static ncclResult_t enqueue(ncclComm_t comm, cudaStream_t stream, struct operation operation)
 {
     ncclResult_t result = check(comm, &operation);
-    return result ? group_fail(result) : group_add_operation(comm, stream, &operation);
+    if (result)
+        return group_fail(result);
+    registration_apply(comm, stream, &operation);
+    return group_add_operation(comm, stream, &operation);
 }
 
 ncclResult_t ncclAllReduce(const void *input, void *output, size_t count, ncclDataType_t type,
