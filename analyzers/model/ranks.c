@@ -31,6 +31,23 @@ static void order_comms(struct job *job)
     g_ptr_array_sort(job->comms, by_number);
 }
 
+static int process_group_of(const struct comm *comm)
+{
+    const struct member *member = comm->members->pdata[0];
+    const struct dump *dump = member->process->source->dump;
+    return dump ? ((struct seat *)dump->seats->pdata[member->record.id - 1])->serial : -1;
+}
+
+// So that a report on Flight Recorder's dumps agrees with PyTorch's own messages.
+static void number_as_process_groups(struct job *job)
+{
+    EACH (struct comm, comm, job->comms)
+        if (process_group_of(comm) < 0)
+            return;
+    EACH (struct comm, comm, job->comms)
+        comm->number = process_group_of(comm);
+}
+
 static struct comm *comm_for(struct job *job, GHashTable *by_identity, uint64_t identity)
 {
     struct comm *comm = g_hash_table_lookup(by_identity, KEY(identity));
@@ -71,6 +88,7 @@ static bool build_comms(struct job *job)
         }
     }
     order_comms(job);
+    number_as_process_groups(job);
     return true;
 }
 

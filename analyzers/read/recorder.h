@@ -36,19 +36,25 @@ struct entry {
 // A rank's place in a process group.
 struct seat {
     char *name;
+    int serial;     // the name as a number, or -1 for a hash
     int id;         // of its communicator in the records, from 1
     int rank, size; // 0 members if the dump lists none
     int64_t pg_id;  // the key of its status, or -1
     int64_t issued; // its last collective, by the entries
     bool has_entries;
     bool has_messages;
-    bool miscounts; // sends and receives advanced the count of collectives
-    bool left_out;  // how far it got is unknown
-    struct group *group;
+    bool miscounts;      // sends and receives advanced the count of collectives
+    bool left_out;       // how far it got is unknown
+    struct group *group; // while the dumps are reconciled
 };
 
 struct status {
     int64_t pg_id, enqueued, completed;
+};
+
+struct dump_line {
+    int64_t number;
+    char text[]; // function, a tab, file
 };
 
 struct dump {
@@ -57,7 +63,8 @@ struct dump {
     GArray *entries;
     GPtrArray *seats;
     GArray *statuses; // by pg_id
-    GPtrArray *sites; // their texts; the first has id 1
+    GPtrArray *lines; // of Python; the first has id 1
+    GPtrArray *sites; // likewise; each is the ids of its lines, in hex
     char *nccl_version;
     int64_t oldest, newest; // times on record, or 0
     int64_t taken;          // when the dump was made, or 0
@@ -86,6 +93,10 @@ struct seat *dump_seat(struct dump *dump, GHashTable *index, const struct value 
 
 // recorder_entries.c
 void dump_read_entries(struct dump *dump, GHashTable *index, const struct value *entries);
+
+// recorder_sites.c. The id of the site, or 0. The tables hold ids by the hashes of values.
+unsigned dump_site(struct dump *dump, GHashTable *known_sites, GHashTable *known_lines,
+                   const struct value *frames);
 
 // recorder_sets.c. Sorts dumps into jobs and completes them. It frees those that it leaves out.
 void dumps_assemble(GPtrArray *dumps, GPtrArray *problems);

@@ -29,6 +29,7 @@ void dump_free(struct dump *dump)
     g_array_unref(dump->entries);
     g_array_unref(dump->statuses);
     g_ptr_array_unref(dump->seats);
+    g_ptr_array_unref(dump->lines);
     g_ptr_array_unref(dump->sites);
     g_free(dump->nccl_version);
     g_free(dump->path);
@@ -114,6 +115,9 @@ struct seat *dump_seat(struct dump *dump, GHashTable *index, const struct value 
     seat = g_new(struct seat, 1);
     *seat = (struct seat){
         .name = value_dup_text(name, LONGEST_NAME), .id = dump->seats->len + 1, .pg_id = -1};
+    gint64 serial;
+    seat->serial =
+        g_ascii_string_to_signed(seat->name, 10, 0, INT32_MAX, &serial, NULL) ? serial : -1;
     g_ptr_array_add(dump->seats, seat);
     g_hash_table_insert(index, KEY(name->hash), seat);
     return seat;
@@ -174,6 +178,7 @@ static struct dump *dump_new(const char *path, const struct value *root)
     dump->entries = g_array_new(false, false, sizeof(struct entry));
     dump->statuses = g_array_new(false, false, sizeof(struct status));
     dump->seats = g_ptr_array_new_with_free_func((GDestroyNotify)free_seat);
+    dump->lines = g_ptr_array_new_with_free_func(g_free);
     dump->sites = g_ptr_array_new_with_free_func(g_free);
     dump->nccl_version = value_dup_text(
         value_get(root, "nccl_version") ?: value_get(root, "comm_lib_version"), LONGEST_NAME);

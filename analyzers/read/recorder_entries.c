@@ -50,20 +50,23 @@ struct title {
 struct run {
     unsigned first, length; // in the dump's entries
     int64_t collective, message, op_id;
+    bool is_followed; // by the very next record, which is then not its closer
 };
 
-struct reading {
+struct scan {
     struct dump *dump;
     GHashTable *seats;
     GHashTable *titles; // by the hash of the text
     GHashTable *runs;   // each seat's last
+    GHashTable *sites, *lines;
+    struct run *last_run;
     int64_t last_record;
     bool has_history; // as opposed to the active entries alone
 };
 
-static const struct title *title_of(struct reading *reading, const struct value *name)
+static const struct title *title_of(struct scan *scan, const struct value *name)
 {
-    struct title *title = g_hash_table_lookup(reading->titles, KEY(name->hash));
+    struct title *title = g_hash_table_lookup(scan->titles, KEY(name->hash));
     if (title)
         return title;
     g_autofree char *text = value_dup_text(name, LONGEST_TITLE);
@@ -78,7 +81,7 @@ static const struct title *title_of(struct reading *reading, const struct value 
                             strstr(text, "coalesced") != NULL, !g_str_has_prefix(text, "gloo")};
     while (!strstr(plain->str, title->kind->word))
         title->kind++;
-    g_hash_table_insert(reading->titles, KEY(name->hash), title);
+    g_hash_table_insert(scan->titles, KEY(name->hash), title);
     return title;
 }
 
@@ -105,10 +108,10 @@ static void read_tensors(struct entry *entry, const struct value *fields, const 
         entry->datatype = value_is(type, datatypes[i]) ? (int8_t)i : entry->datatype;
 }
 
-static void read_state(struct reading *reading, struct entry *entry, const struct value *fields,
+static void read_state(struct scan *scan, struct entry *entry, const struct value *fields,
                        const struct title *title)
 {
-    struct dump *dump = reading->dump;
+    struct dump *dump = scan->dump;
     const struct value *state = value_get(fields, "state");
     bool retired = number_in(fields, "retired", 0);
     int64_t started = number_in(fields, "time_discovered_started_ns", 0);
@@ -124,7 +127,7 @@ static void read_state(struct reading *reading, struct entry *entry, const struc
     dump->sees_starts |= started || entry->state == ENTRY_STARTED;
     dump->oldest = dump->oldest ? MIN(dump->oldest, entry->created) : entry->created;
     dump->newest = MAX(MAX(dump->newest, entry->created), MAX(started, completed));
-    reading->has_history |= entry->state == ENTRY_COMPLETED;
+    scan->has_history |= entry->state == ENTRY_COMPLETED;
 }
 
 // Collectives in one batch share a number, so they become one entry.
@@ -154,49 +157,53 @@ static void close_batch(struct dump *dump, const struct run *run, const struct e
 }
 
 // A dump of active entries drops the closer of a finished batch, and keeps its members.
-static bool is_finished_batch(const struct reading *reading, const struct run *run)
+static bool is_finished_batch(const struct scan *scan, const struct run *run)
 {
-    const struct entry *first = DUMP_ENTRY(reading->dump, run->first);
-    const struct status *status = dump_status(reading->dump, first->seat->pg_id);
-    if (reading->has_history)
+    const struct entry *first = DUMP_ENTRY(scan->dump, run->first);
+    const struct status *status = dump_status(scan->dump, first->seat->pg_id);
+    if (scan->has_history || run->is_followed)
         return false;
     if (run->length > 1)
         return true;
     // The status counts whichever kind of operation came last.
     if (entry_is_message(first))
-        return status && status->completed >= run->message && status->completed != run->collective;
+        return status && status->completed >= run->message &&
+               (status->completed != run->collective || first->seat->issued > run->collective + 1);
     return status && status->completed >= run->collective && run->message == 0;
 }
 
-static void end_run(struct reading *reading, struct run *run, const struct entry *closer)
+static void end_run(struct scan *scan, struct run *run, const struct entry *closer)
 {
-    struct dump *dump = reading->dump;
+    struct dump *dump = scan->dump;
     if (run->length == 0)
         return;
     struct entry absent = {.state =
-                               is_finished_batch(reading, run) ? ENTRY_COMPLETED : ENTRY_SCHEDULED};
+                               is_finished_batch(scan, run) ? ENTRY_COMPLETED : ENTRY_SCHEDULED};
     close_batch(dump, run, closer ?: &absent);
     run->length = 0;
 }
 
-static struct run *run_of(struct reading *reading, struct seat *seat)
+static struct run *run_of(struct scan *scan, struct seat *seat)
 {
-    struct run *run = g_hash_table_lookup(reading->runs, seat);
+    struct run *run = g_hash_table_lookup(scan->runs, seat);
     if (!run) {
-        g_hash_table_insert(reading->runs, seat, run = g_new0(struct run, 1));
+        g_hash_table_insert(scan->runs, seat, run = g_new0(struct run, 1));
         run->op_id = -1;
     }
     return run;
 }
 
-static void add_entry(struct reading *reading, struct entry *entry, const struct value *fields,
+static void add_entry(struct scan *scan, struct entry *entry, const struct value *fields,
                       bool is_closer)
 {
-    struct dump *dump = reading->dump;
+    struct dump *dump = scan->dump;
     struct seat *seat = entry->seat;
-    struct run *run = run_of(reading, seat);
-    struct run now = {dump->entries->len, 1, entry->number, number_in(fields, "p2p_seq_id", 0),
-                      number_in(fields, "op_id", -1)};
+    struct run *run = run_of(scan, seat);
+    struct run now = {.first = dump->entries->len,
+                      .collective = entry->number,
+                      .message = number_in(fields, "p2p_seq_id", 0),
+                      .op_id = number_in(fields, "op_id", -1)};
+    scan->last_run = run;
     bool same_counters = now.collective == run->collective && now.message == run->message;
     bool is_message = entry_is_message(entry);
     seat->miscounts |= is_message && now.collective != run->collective && run->op_id >= 0 &&
@@ -204,12 +211,14 @@ static void add_entry(struct reading *reading, struct entry *entry, const struct
     seat->has_messages |= is_message || now.message > 0;
     seat->issued = MAX(seat->issued, now.collective);
     if (is_closer && same_counters && run->length > 0) {
-        end_run(reading, run, entry);
+        end_run(scan, run, entry);
         return;
     }
     // Before PyTorch 2.7, a batch of collectives left only its closer.
-    if (is_closer && (seat->has_entries ? now.collective == run->collective : now.message > 0))
+    if (is_closer && (seat->has_entries ? now.collective == run->collective : now.message > 0)) {
+        dump->hides_waits |= entry->state != ENTRY_COMPLETED;
         return;
+    }
     entry->operation = is_closer ? OPERATION_OTHER : entry->operation;
     seat->has_entries = true;
     g_array_append_val(dump->entries, *entry);
@@ -219,16 +228,17 @@ static void add_entry(struct reading *reading, struct entry *entry, const struct
         run->first + run->length == now.first) {
         run->length++;
         run->op_id = now.op_id;
+        run->is_followed = false;
         return;
     }
-    end_run(reading, run, NULL);
+    end_run(scan, run, NULL);
     *run = now;
     run->length = may_be_member;
 }
 
-static void read_entry(struct reading *reading, const struct value *fields)
+static void read_entry(struct scan *scan, const struct value *fields)
 {
-    struct dump *dump = reading->dump;
+    struct dump *dump = scan->dump;
     const struct value *group = value_item(value_get(fields, "process_group"), 0);
     const struct value *name = value_get(fields, "profiling_name");
     struct entry entry = {.created = number_in(fields, "time_created_ns", 0),
@@ -240,18 +250,21 @@ static void read_entry(struct reading *reading, const struct value *fields)
     }
     int64_t record = number_in(fields, "record_id", -1);
     dump->whole |= record == 0;
-    dump->unbroken &= reading->last_record < 0 || record == reading->last_record + 1;
-    reading->last_record = record;
-    const struct title *title = title_of(reading, name);
-    entry.seat = dump_seat(dump, reading->seats, group);
+    dump->unbroken &= scan->last_record < 0 || record == scan->last_record + 1;
+    if (scan->last_run)
+        scan->last_run->is_followed = record == scan->last_record + 1;
+    scan->last_record = record;
+    const struct title *title = title_of(scan, name);
+    entry.seat = dump_seat(dump, scan->seats, group);
     entry.seat->pg_id = number_in(fields, "pg_id", -1);
     entry.operation = title->kind->operation;
     entry.peer = title->peer;
+    entry.site = dump_site(dump, scan->sites, scan->lines, value_get(fields, "frames"));
     read_tensors(&entry, fields, title->kind);
-    read_state(reading, &entry, fields, title);
+    read_state(scan, &entry, fields, title);
     int64_t timeout = number_in(fields, "timeout_ms", DEFAULT_TIMEOUT_MS);
     dump->timeout = MIN(dump->timeout ?: INT64_MAX, MIN(timeout, LONGEST_TIMEOUT_MS) * MILLISECOND);
-    add_entry(reading, &entry, fields,
+    add_entry(scan, &entry, fields,
               title->coalesced && value_length(value_get(fields, "input_sizes")) == 0);
 }
 
@@ -259,13 +272,20 @@ void dump_read_entries(struct dump *dump, GHashTable *index, const struct value 
 {
     g_autoptr(GHashTable) titles = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GHashTable) runs = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    struct reading reading = {
-        .dump = dump, .seats = index, .titles = titles, .runs = runs, .last_record = -1};
+    g_autoptr(GHashTable) sites = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) lines = g_hash_table_new(NULL, NULL);
+    struct scan scan = {.dump = dump,
+                        .seats = index,
+                        .titles = titles,
+                        .runs = runs,
+                        .sites = sites,
+                        .lines = lines,
+                        .last_record = -1};
     dump->unbroken = true;
     for (size_t i = 0; i < value_length(entries); i++)
-        read_entry(&reading, value_item(entries, i));
+        read_entry(&scan, value_item(entries, i));
     EACH (struct seat, seat, dump->seats)
-        end_run(&reading, run_of(&reading, seat), NULL);
+        end_run(&scan, run_of(&scan, seat), NULL);
     dump->whole &= dump->unbroken;
-    dump->unbroken &= reading.has_history;
+    dump->unbroken &= scan.has_history;
 }

@@ -52,16 +52,10 @@ static void *status_keys(const struct dump *dump)
     return KEY(hash);
 }
 
-static int64_t serial_name(const struct seat *seat)
+static int by_serial(const void *left, const void *right)
 {
-    gint64 serial;
-    return g_ascii_string_to_signed(seat->name, 10, 0, INT32_MAX, &serial, NULL) ? serial : -1;
-}
-
-static int by_serial_name(const void *left, const void *right)
-{
-    return COMPARE(serial_name(*(struct seat *const *)left),
-                   serial_name(*(struct seat *const *)right));
+    const struct seat *const *a = left, *const *b = right;
+    return COMPARE((*a)->serial, (*b)->serial);
 }
 
 // Only entries tie a status to a group's name. But ids, like names that are not hashes, count
@@ -70,13 +64,13 @@ static void match_statuses_by_order(struct dump *dump)
 {
     g_autoptr(GPtrArray) seats = g_ptr_array_new();
     g_ptr_array_extend(seats, dump->seats, NULL, NULL);
-    g_ptr_array_sort(seats, by_serial_name);
+    g_ptr_array_sort(seats, by_serial);
     const struct status *statuses = (const struct status *)dump->statuses->data;
     if (seats->len != dump->statuses->len)
         return;
     for (unsigned i = 0; i < seats->len; i++) {
         const struct seat *seat = seats->pdata[i];
-        if (serial_name(seat) < 0 || (seat->pg_id >= 0 && seat->pg_id != statuses[i].pg_id))
+        if (seat->serial < 0 || (seat->pg_id >= 0 && seat->pg_id != statuses[i].pg_id))
             return;
     }
     for (unsigned i = 0; i < seats->len; i++)
@@ -127,7 +121,7 @@ static void survey(struct dump *dump, GHashTable *groups, int world_size)
         group->miscounts |= seat->miscounts;
         if (seat->pg_id >= 0)
             g_hash_table_insert(group->pg_ids, keys, KEY(seat->pg_id + 1));
-        if (seat->size == 0 && serial_name(seat) == 0) {
+        if (seat->size == 0 && seat->serial == 0) {
             seat->rank = dump->rank;
             seat->size = world_size;
         }

@@ -63,8 +63,12 @@ static void define(struct dump_reader *reader)
                        .key = hash_mix(dump->set->key, hash_bytes(seat->name, strlen(seat->name))),
                        .rank = seat->rank, .size = seat->size, .device = NO_DEVICE, .ready = true),
                 seat->name);
+    for (unsigned i = 0; i < dump->lines->len; i++) {
+        const struct dump_line *line = dump->lines->pdata[i];
+        add(reader, RECORD(python_line, time, i + 1, line->number), line->text);
+    }
     for (unsigned i = 0; i < dump->sites->len; i++)
-        add(reader, RECORD(site, time, i + 1), dump->sites->pdata[i]);
+        add(reader, RECORD(python_site, .time = time, .id = i + 1), dump->sites->pdata[i]);
     if (dump->hides_waits)
         add(reader, RECORD(loss, time, LOSS_DEFINITIONS, 1), NULL);
 }
