@@ -2,12 +2,12 @@
 
 #include <dlfcn.h>
 #include <link.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "tracer/journal.h"
 #include "tracer/loader.h"
 #include "tracer/policy/version.h"
+#include "tracer/sites.h"
 
 // Under any file name, RCCL depends on HIP.
 static bool is_rccl(const struct nccl_copy *copy)
@@ -20,24 +20,6 @@ static bool is_rccl(const struct nccl_copy *copy)
     return uses_hip || strncmp(basename(copy->path), "librccl", strlen("librccl")) == 0;
 }
 
-static void find_id(const char *notes, size_t size, struct build *build)
-{
-    // The end of the note's header, and its owner's name.
-    static const struct {
-        ElfW(Word) type;
-        char owner[4];
-    } tag = {NT_GNU_BUILD_ID, "GNU"};
-    const unsigned char *found = memmem(notes, size, &tag, sizeof tag);
-    if (!found || (const char *)found < notes + offsetof(ElfW(Nhdr), n_type))
-        return;
-    ElfW(Word) length;
-    memcpy(&length, found - sizeof length, sizeof length);
-    found += sizeof tag;
-    if (length <= sizeof build->id / 2 && (const char *)found + length <= notes + size)
-        for (size_t i = 0; i < length; i++)
-            sprintf(build->id + 2 * i, "%02x", found[i]);
-}
-
 struct build builds_identify(const struct nccl_copy *copy)
 {
     struct build build = {0};
@@ -47,8 +29,8 @@ struct build builds_identify(const struct nccl_copy *copy)
     build.is_rccl = is_rccl(copy);
     const ElfW(Phdr) *part = object.headers;
     for (const ElfW(Phdr) *end = part + object.header_count; part < end; part++)
-        if (part->p_type == PT_NOTE)
-            find_id((const char *)object.base + part->p_vaddr, part->p_memsz, &build);
+        if (part->p_type == PT_NOTE && !*build.id)
+            sites_append_build_id(build.id, (char *)object.base + part->p_vaddr, part->p_memsz);
     return build;
 }
 
