@@ -26,7 +26,11 @@ tests_tools_print_sites_CFLAGS = $(libanalyzers_a_CFLAGS)
 tests_tools_print_sites_LDADD = $(ANALYZER_LINK)
 
 if CMOCKA
-unit_tests += tests/unit/test_stall_schedule
+unit_tests += tests/unit/test_stack_readers tests/unit/test_stall_schedule
+tests_unit_test_stack_readers_SOURCES = tests/unit/test_stack_readers.c tracer/stacks/cfi.c \
+	tracer/stacks/peek.c tracer/stacks/python_lines.c
+tests_unit_test_stack_readers_CFLAGS = $(unit_cflags)
+tests_unit_test_stack_readers_LDADD = $(unit_libs)
 tests_unit_test_stall_schedule_CFLAGS = $(unit_cflags)
 tests_unit_test_stall_schedule_LDADD = $(unit_libs)
 endif

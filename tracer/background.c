@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -11,10 +12,12 @@
 enum {
     CLOSE_RANGE_CALL = 436, // the same on every architecture
     CLOSE_RANGE_PRIVATELY = 2,
+    MAX_THREADS = 16,
 };
 
 THREAD_LOCAL unsigned thread_depth;
-static atomic_uint thread_count;
+static atomic_uint thread_count, threads_started;
+static _Atomic pid_t tids[MAX_THREADS];
 
 static void *thread_main(void *argument)
 {
@@ -22,8 +25,11 @@ static void *thread_main(void *argument)
     thread_depth = 1;
     journal_prefer_small_ring();
     pthread_setname_np(pthread_self(), thread->name);
+    _Atomic pid_t *tid = &tids[threads_started++ % MAX_THREADS];
+    *tid = (pid_t)syscall(SYS_gettid);
     thread_count++;
     thread->run();
+    *tid = 0;
     thread_count--;
     sem_post(&thread->done);
     return NULL;
@@ -67,6 +73,13 @@ bool background_sleep(struct background *thread, int64_t nanos)
     return !thread->stopping;
 }
 
+void background_pause(int64_t nanos)
+{
+    struct timespec left = {nanos / SECOND, nanos % SECOND};
+    while (syscall(SYS_nanosleep, &left, &left) != 0 && errno == EINTR)
+        continue;
+}
+
 void background_wake(struct background *thread)
 {
     sem_post(&thread->wake);
@@ -86,6 +99,14 @@ void background_use_own_descriptors(void)
     syscall(CLOSE_RANGE_CALL, 0U, ~0U, CLOSE_RANGE_PRIVATELY);
 }
 
+bool background_is_ours(pid_t tid)
+{
+    for (unsigned i = 0; i < MAX_THREADS; i++)
+        if (tids[i] == tid)
+            return true;
+    return false;
+}
+
 bool background_is_all_that_remains(void)
 {
     // A main thread that has ended still counts as a task, and has no executable.
@@ -99,4 +120,5 @@ bool background_is_all_that_remains(void)
 void background_forget_after_fork(void)
 {
     thread_count = 0;
+    memset(tids, 0, sizeof tids);
 }

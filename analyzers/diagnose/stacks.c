@@ -9,12 +9,23 @@ enum {
     PROCESSES_SHOWN = 2 // for each finding
 };
 
+// The function that was called in libc says more than the ones inside it.
+static void drop_inside_of_libc(GPtrArray *frames)
+{
+    unsigned count = 0;
+    while (count < frames->len && ((struct frame *)frames->pdata[count])->layer == LAYER_LIBC)
+        count++;
+    if (count > 1 && count < frames->len)
+        g_ptr_array_remove_range(frames, 0, count - 1);
+}
+
 // Where the thread is, then enough of each layer to see how the job got there.
 static void add_stack(struct finding *finding, const char *label, GPtrArray *frames)
 {
     static const unsigned quotas[LAYER_COUNT] = {
         [LAYER_JOB] = 4, [LAYER_LIBRARY] = 3, [LAYER_PLUMBING] = 1};
     g_autoptr(GString) phrase = g_string_new("");
+    drop_inside_of_libc(frames);
     frames_append(phrase, frames, quotas, true);
     if (phrase->len)
         ADD_LINE(finding->evidence, "  %s: %s", label, phrase->str);

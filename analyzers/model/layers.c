@@ -20,9 +20,14 @@ static bool is_installed(const char *path)
 enum layer layer_of_native(const char *module_path, const char *function)
 {
     const char *name = basename(module_path);
-    if (ANY_OF(name, "libc[.-]*", "ld-*.so*", "libpthread[.-]*", "libstdc++.*", "libgcc_s.*",
-               "libgomp*", "libffi*", "_ctypes.*", "_cffi_backend.*", "python", "python3*",
-               "libpython3*", "liblaggard.*", "linux-vdso.*", "lib[at]san.*"))
+    if (ANY_OF(name, "libc[.-]*", "libpthread[.-]*", "linux-vdso.*"))
+        return LAYER_LIBC;
+    // These say that the thread is waiting for the GIL.
+    if (function && ANY_OF(function, "PyEval_RestoreThread", "PyEval_AcquireThread", "take_gil"))
+        return LAYER_LIBRARY;
+    if (ANY_OF(name, "ld-*.so*", "libstdc++.*", "libgcc_s.*", "libgomp*", "libffi*", "_ctypes.*",
+               "_cffi_backend.*", "python", "python3*", "libpython3*", "liblaggard.*",
+               "lib[at]san.*"))
         return LAYER_RUNTIME;
     if (function && ANY_OF(function, "_start", "std::*", "__gnu_cxx::*", "pybind11::*",
                            "c10::impl::*", "c10::Dispatcher::*", "at::_ops::*"))

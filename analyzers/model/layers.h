@@ -7,7 +7,8 @@ enum layer {
     LAYER_JOB,
     LAYER_LIBRARY,  // an installed package, or a named function of the framework, CUDA or NCCL
     LAYER_PLUMBING, // what carries any call, or has no name
-    LAYER_RUNTIME,  // libc, the interpreter, dispatchers and Laggard
+    LAYER_RUNTIME,  // the interpreter, dispatchers and Laggard
+    LAYER_LIBC,
     LAYER_COUNT,
 };
 

@@ -98,6 +98,12 @@ def test_interpreter_may_exit_under_threads_that_call_nccl(lab, python):
     assert (done.returncode, done.stderr) == (0, "")
 
 
+def test_sites_of_frees_cannot_use_up_the_table(lab):
+    assert lab.trace(PYTHONS["system"], SCRIPT, "free_from_many_lines", env=ENV).returncode == 0
+    assert line_of(SCRIPT, "after the frees") in sites(lab)[0].words
+    assert 512 < len(lab.events("python_site")) < 520
+
+
 def test_setting_turns_lines_off(lab):
     lab.trace(PYTHONS["system"], SCRIPT, "two_lines", env=ENV | {"LAGGARD_STACKS": 0})
     assert lab.events("python_site") == [] and ".py" not in sites(lab)[0].words

@@ -87,6 +87,12 @@ def test_crash_stack_has_the_faulting_line(lab, steps, line):
     assert "hand-back" in steps or lab.events("signal")[0]["address"] == "0x10"
 
 
+def test_threads_that_crash_together_show_their_own_frames(lab):
+    lab.run(TROUBLES, "id", "crowd=8", env=lab.preloaded())
+    text = lab.run(LAGGARD, "stacks", lab.traces).stdout
+    assert line_of(TROUBLES_SOURCE, "crashes") in text and "on_signal" not in text, text
+
+
 def test_core_dump_holds_the_fault_itself(lab):
     if not Path("/proc/sys/kernel/core_pattern").read_text().startswith("core"):
         pytest.skip("this system keeps its core dumps elsewhere")

@@ -38,6 +38,12 @@ def other_frames():
             exec(compile(source, name, "exec"), {"distributed": distributed, "here": here})
 
 
+def free_from_many_lines():
+    source = "distributed.allocate_and_free()\n" * 3000
+    exec(source, {"distributed": distributed})
+    distributed.all_reduce()  # after the frees
+
+
 def hold_the_gil():
     ctypes.PyDLL(None).pause()  # holds
 

@@ -106,7 +106,7 @@ unsigned python_read_stack(const struct python *python, struct peek *peek, uintp
 INLINE uint64_t fold_before(uint64_t hash, uintptr_t end, uint64_t size)
 {
     for (uint64_t back = 0; back < size && back < FINGERPRINT_BYTES; back += 8)
-        hash = (hash << 7 | hash >> 57) + load(NULL, end - back - 8, 8);
+        hash = hash_mix(hash, load(NULL, end - back - 8, 8));
     return hash;
 }
 
@@ -119,7 +119,7 @@ INLINE uint64_t fingerprint(const struct python_layout *layout, uintptr_t code)
     uintptr_t file = load(NULL, code + layout->code.file, 8);
     uint64_t state = load(NULL, file + PYTHON_STRING_STATE, 1);
     uint64_t size = load(NULL, file + PYTHON_OBJECT_LENGTH, 8) * python_string_width(state);
-    uint64_t hash = fold_before(load(NULL, code + layout->code.first_line, 4),
+    uint64_t hash = fold_before(hash_mix(0, load(NULL, code + layout->code.first_line, 4)),
                                 file + python_string_start(layout, state) + size, size);
     uintptr_t table = load(NULL, code + layout->code.line_table, 8);
     size = load(NULL, table + PYTHON_OBJECT_LENGTH, 8);
@@ -133,9 +133,11 @@ static __attribute__((noinline)) uint64_t hash_stack(const struct python_layout 
     struct python_frame frames[PYTHON_MAX_FRAMES];
     unsigned count = walk(layout, NULL, state, frames);
     uint64_t hash = 0;
-    for (const struct python_frame *frame = frames; frame < frames + count; frame++)
-        hash = hash_mix(hash, hash_mix(frame->code << 16 ^ frame->instruction,
-                                       fingerprint(layout, frame->code)));
+    for (const struct python_frame *frame = frames; frame < frames + count; frame++) {
+        // Mixed one by one: addresses and serial numbers differ in the same few bits.
+        uint64_t place = hash_mix(hash_mix(0, frame->code), frame->instruction);
+        hash = hash_mix(hash, hash_mix(place, fingerprint(layout, frame->code)));
+    }
     return hash;
 }
 

@@ -4,13 +4,14 @@
 #include <errno.h>
 #include <pthread.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "tracer/background.h"
 #include "tracer/loader.h"
 #include "tracer/spool.h"
 #include "tracer/stacks/tasks.h"
 
+#define UNTIL_KILLED (2 * SECOND) // longer than any last words
 #define BIT(number) (UINT64_C(1) << ((number)-1))
 #define FAULTS (BIT(SIGSEGV) | BIT(SIGBUS) | BIT(SIGILL) | BIT(SIGFPE) | BIT(SIGTRAP) | BIT(SIGSYS))
 #define CAUGHT                                                                                     \
@@ -19,7 +20,6 @@
 
 enum {
     SIGNAL_LIMIT = 32,
-    LATECOMER_SECONDS = 2, // longer than any last words
 };
 
 THREAD_LOCAL sigjmp_buf *volatile signals_recovery;
@@ -49,13 +49,6 @@ static bool is_among(uint64_t set, int number)
 static bool is_owner(void)
 {
     return signals.owner && signals.owner == getpid();
-}
-
-static void wait_to_be_killed(void)
-{
-    struct timespec left = {LATECOMER_SECONDS, 0};
-    while (syscall(SYS_nanosleep, &left, &left) != 0 && errno == EINTR)
-        continue;
 }
 
 static void record(int number, const siginfo_t *info, const ucontext_t *context)
@@ -116,7 +109,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
     }
     int saved_errno = errno;
     if (is_owner() && atomic_exchange(&signals.dying, true))
-        wait_to_be_killed();
+        background_pause(UNTIL_KILLED);
     else if (is_owner())
         record(number, info, context);
     die_on_return(number, info, context);
@@ -187,7 +180,7 @@ void signals_before_exit(void)
     pthread_sigmask(SIG_BLOCK, &all, &before);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (signals.dying)
-        wait_to_be_killed();
+        background_pause(UNTIL_KILLED);
 }
 
 void signals_forget_after_fork(void)

@@ -7,6 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "tracer/background.h"
 #include "tracer/stacks/activity.h"
 #include "tracer/stacks/evidence.h"
 #include "tracer/stacks/objects.h"
@@ -15,13 +16,14 @@
 #include "tracer/stacks/unwind.h"
 
 #define MAX_CPU_TIME (100 * MILLISECOND)
-#define OWN_THREAD_PREFIX "laggard-"
 
 enum {
     MAX_TASKS = 4096,
     MAX_PYTHON_THREADS = 1024,
     MAX_BYTES = 192 << 10, // less than the ring, which nothing may be draining during a crash
     ATTEMPTS = 4,
+    TIERS = 4,
+    TASKS_KEPT_FOR_ROLES = 64,
 };
 
 struct task {
@@ -52,14 +54,19 @@ static void add_task(int folder, const char *name)
             task.roles |= snapshot.python_threads[i].holds_gil ? ROLE_HOLDS_GIL : 0;
         }
     }
-    if (!task.roles &&
-        strncmp(task_status(task.tid).name, OWN_THREAD_PREFIX, strlen(OWN_THREAD_PREFIX)) == 0)
+    if (!task.roles && background_is_ours(task.tid))
         return;
     snapshot.tasks_seen++;
-    if (snapshot.task_count < MAX_TASKS)
+    if (snapshot.task_count < MAX_TASKS - (task.roles ? 0 : TASKS_KEPT_FOR_ROLES))
         snapshot.tasks[snapshot.task_count++] = task;
-    else if (task.roles)
-        snapshot.tasks[MAX_TASKS - 1 - snapshot.tasks_seen % 64] = task;
+}
+
+// The threads that tell most come first, in case the snapshot is cut short.
+static unsigned tier_of(const struct task *task)
+{
+    if (task->roles & ~ROLE_CALLS_NCCL)
+        return 0;
+    return task->roles ? 1 : task->python_state ? 2 : 3;
 }
 
 // A stack counts only if its thread was blocked in one place before and after it was read.
@@ -72,11 +79,14 @@ static int64_t read_native_stack(const struct task *task, struct native_stack *s
     }
     for (unsigned attempt = 0; attempt < ATTEMPTS; attempt++) {
         struct task_position before, after;
+        // One that polls, or was woken by the signal, may soon block again.
+        if (attempt > 0 && tier_of(task) == 0)
+            background_pause(MILLISECOND);
         if (!task_position(task->tid, &before))
             continue;
         unwind((struct registers){.pc = before.pc, .sp = before.sp}, stack);
         if (task_position(task->tid, &after) && memcmp(&before, &after, sizeof before) == 0)
-            return before.syscall;
+            return stack->was_in_our_handler ? -1 : before.syscall;
     }
     stack->count = 0;
     return -1;
@@ -117,10 +127,10 @@ static unsigned read_python_stack(const struct task *task)
 static void record_task(const struct task *task)
 {
     struct native_stack stack;
+    int64_t syscall = read_native_stack(task, &stack);
     struct task_status status = task_status(task->tid);
     if (!status.state)
         return;
-    int64_t syscall = read_native_stack(task, &stack);
     char text[RECORD_MAX_TEXT];
     char *at = text + sprintf(text, "%c\t%s\t", status.state, status.name);
     if (task_syscall_name(syscall))
@@ -141,18 +151,6 @@ static void record_task(const struct task *task)
     for (unsigned i = 0, count = read_python_stack(task); i < count; i++)
         EVIDENCE(task_line, snapshot.lines[i].text, .tid = task->tid,
                  .line = snapshot.lines[i].number);
-}
-
-enum {
-    TIERS = 4
-};
-
-// The threads that tell most come first, in case the snapshot is cut short.
-static unsigned tier_of(const struct task *task)
-{
-    if (task->roles & ~ROLE_CALLS_NCCL)
-        return 0;
-    return task->roles ? 1 : task->python_state ? 2 : 3;
 }
 
 static int64_t cpu_time(void)

@@ -140,6 +140,7 @@ void unwind(struct registers registers, struct native_stack *stack)
 {
     peek_forget(&unwinder.stack);
     stack->count = 0;
+    stack->was_in_our_handler = false;
     for (bool is_exact = true; stack->count < UNWIND_MAX_FRAMES;) {
         stack->frames[stack->count++] = (struct native_frame){registers.pc, is_exact};
         struct cfi_row row;
@@ -153,5 +154,11 @@ void unwind(struct registers registers, struct native_stack *stack)
         if (!step(&registers, &row))
             return;
         is_exact = row.is_signal_frame;
+        if (row.is_signal_frame && stack->count > 1 &&
+            objects_find(stack->frames[stack->count - 2].address) ==
+                objects_find((uintptr_t)unwind)) {
+            stack->count = 0;
+            stack->was_in_our_handler = true;
+        }
     }
 }

@@ -16,6 +16,7 @@ struct registers {
 
 struct native_stack {
     unsigned count;
+    bool was_in_our_handler; // whose frames are left out
     struct native_frame {
         uintptr_t address;
         bool is_exact; // the instruction's own, and not a return address

@@ -2,7 +2,6 @@
 
 #include <string.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "tracer/background.h"
@@ -45,7 +44,7 @@ static void last_words(const struct fatal_signal *fatal)
     background_wake(&watcher.thread);
     int64_t deadline = clock_nanos() + LAST_WORDS_PATIENCE;
     while (watcher.thread.running && !watcher.fatal_is_recorded && clock_nanos() < deadline)
-        syscall(SYS_nanosleep, &(struct timespec){0, MILLISECOND / 5}, NULL);
+        background_pause(MILLISECOND / 5);
 }
 
 static void watcher_main(void)
