@@ -1,1 +1,3 @@
-# Incidents
+if LIBRARY
+TESTS += tests/scenarios/test_incidents.py
+endif

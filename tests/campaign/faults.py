@@ -22,7 +22,7 @@ from programs import (
 from rank import CUDA_ERROR, FACT_HOST
 from recorder import HELPER
 
-SYSTEM_ERROR, LAUNCH_FAILED = 2, 719
+SYSTEM_ERROR, LAUNCH_FAILED, SCOPE_COMM = 2, 719, 2
 
 
 def calls(*functions, least=0):
@@ -134,12 +134,13 @@ def receive_first(fault):
         code[at : at + 1] = [Issue("receive", (receive,)), Issue("send", (send,))]
 
 
-def fail_creation(rank, result, message, fact=None):
-    def inside(call, comm):
+def fail_creation(rank, result, message, shm_free=500 << 30):
+    def inside(call, _):
         yield rank.random.uniform(10, 300) * MS
-        rank.fail_call(call, comm, result, message)
-        if fact:
-            rank.recorder.add("fact", kind=FACT_HOST, text=fact)
+        parent = int(rank.plan.splits and "world" in rank.comms)
+        rank.fail_call(call, parent, result, message)
+        rank.recorder.add("fact", kind=FACT_HOST, text=f"shm-free={shm_free}")
+        rank.recorder.add("retire", scope=SCOPE_COMM, id=rank.serials["comm"])
         yield from rank.fail()
 
     rank.inside_call = inside
@@ -155,9 +156,12 @@ def creation_out_of_memory(fault):
 
 
 def small_shm(fault):
-    message = "Error while creating shared memory segment /dev/shm/nccl-aB3xYz (size 9637888)"
+    message = (
+        "Error while creating shared memory segment /dev/shm/nccl-aB3xYz (size 9637888),"
+        " error: No space left on device (28)"
+    )
     for rank in fault.job.ranks:
-        fail_creation(rank, SYSTEM_ERROR, message, "shm-free=1216512")
+        fail_creation(rank, SYSTEM_ERROR, message, 1216512)
 
 
 def never_join(fault):

@@ -11,7 +11,8 @@ from recorder import MAIN
 COMPUTE_STREAM = 0x5500_0000_1000
 ON_STREAM, ON_DEVICE = 0, 2
 UNIQUE_ID, SPLIT = 0, 2
-FACT_HOST = 3
+CAPTURED, INSTANTIATED, DESTROYED = 0, 3, 5
+FACT_HOST, SCOPE_CAPTURE = 3, 3
 CUDA_ERROR = 1
 
 
@@ -82,7 +83,8 @@ class Rank(Process):
         """NCCL waits for the graphs that captured the communicator, unless the job frees them."""
         if not self.job.keeps_graphs:
             for capture, _ in self.graphs.values():
-                self.recorder.add("retire", scope=3, id=capture)
+                self.note_graph(DESTROYED, capture, capture)
+                self.recorder.add("retire", scope=SCOPE_CAPTURE, id=capture)
             self.graphs = {}
         comm = self.comms[instruction.group][0]
         call = self.recorder.call(MAIN, "CommDestroy", "destroy", comm=self.comm_ids[comm])
@@ -215,6 +217,12 @@ class Rank(Process):
                 yield 50 * US
             body.append((step, launch))
         self.graphs[instruction.name] = capture, body
+        for change, executable in ((CAPTURED, 0), (INSTANTIATED, capture), (DESTROYED, 0)):
+            self.note_graph(change, capture, executable)
+
+    def note_graph(self, change, capture, executable):
+        handle = COMPUTE_STREAM + 0x10000 * (capture + 16 * executable)
+        self.recorder.add("graph", change=change, handle=handle, graph=executable, capture=capture)
 
     def replay(self, instruction):
         """No watchdog follows the kernels of a graph."""

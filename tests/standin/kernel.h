@@ -13,12 +13,16 @@ struct kernel {
     size_t globals_size;                   /* of its module's variables, which start as zero */
 };
 
+/* Told when a graph takes (+1) or drops (-1) a launch with this first parameter. */
+typedef void graph_hold(const void *param, int change);
+
 #define NATIVE_IMAGE_MAGIC "stand-in kernels"
 
 /* What a stand-in library gives cuModuleLoadData to bring kernels of its own. */
 struct native_image {
     char magic[sizeof NATIVE_IMAGE_MAGIC];
     const struct kernel *kernels; /* ends with a NULL name */
+    graph_hold *hold;
 };
 
 #endif

@@ -2,7 +2,8 @@ check_PROGRAMS += tests/standin/libcuda.so.1 tests/standin/libcupti.so.13 \
 	tests/standin/libnccl.so.2 tests/standin/libnccl-other.so.2
 
 standin_exports = tests/standin/exports.map
-standin_headers = tests/standin/kernel.h tests/standin/observer.h tests/standin/support.h
+standin_headers = tests/standin/kernel.h tests/standin/observer.h tests/standin/support.h \
+	tests/standin/trouble.h
 # Their threads and kernels outlive a dlclose.
 standin_ldflags = -shared -Wl,-soname,$(@F) -Wl,-z,nodelete \
 	-Wl,--version-script=$(srcdir)/$(standin_exports)
@@ -19,6 +20,7 @@ tests_standin_libcuda_so_1_SOURCES = $(standin_exports) $(standin_headers) \
 	tests/standin/cuda/module.c \
 	tests/standin/cuda/ptx_kernels.c \
 	tests/standin/cuda/stream.c \
+	tests/standin/cuda/trap.c \
 	tests/standin/cuda/virtual_memory.c
 tests_standin_libcuda_so_1_LDFLAGS = $(standin_ldflags) -Wl,-Bsymbolic-functions
 

@@ -73,6 +73,8 @@ void data_all_reduce(struct rank *rank, const struct team *team)
 {
     enum fault mistake = rank->mistake;
     rank->mistake = NO_FAULT;
+    if (mistake == GPU_ERROR)
+        gpu_trap(rank);
     struct operation operation = {
         .kind = mistake == WRONG_OP ? ALL_GATHER : ALL_REDUCE,
         .team = team,

@@ -1,5 +1,10 @@
 /* A rank's device, stream, buffers and compute kernel. */
 #include "tests/scenarios/job/job.h"
+#include "tests/standin/trouble.h"
+
+#include <dlfcn.h>
+
+#define MOST_MEMORY_TO_TAKE (4ULL << 30)
 
 /* The duration is read from memory, so that it can change between the replays of a graph. */
 static const char compute_ptx[] = ".version 7.0\n"
@@ -18,6 +23,10 @@ static const char compute_ptx[] = ".version 7.0\n"
                                   "    setp.lt.u64 early, now, end;\n"
                                   "    @early bra spin;\n"
                                   "    ret;\n"
+                                  "}\n"
+                                  ".visible .entry job_trap()\n"
+                                  "{\n"
+                                  "    trap;\n"
                                   "}\n";
 
 void gpu_open(struct rank *rank)
@@ -37,11 +46,13 @@ void gpu_open(struct rank *rank)
     CUDA(cuMemAlloc(&rank->duration, sizeof(uint64_t)));
     CUDA(cuMemAlloc(&rank->input, slot_bytes));
     CUDA(cuMemAlloc(&rank->output, slot_bytes * MAX_OPERATIONS));
+    CUDA(cuMemAlloc(&rank->scratch, sizeof(float) * SCRATCH_ELEMENTS));
     gpu_set_compute_us(rank, options.compute_us);
 }
 
 void gpu_close(struct rank *rank)
 {
+    CUDA(cuMemFree(rank->scratch));
     CUDA(cuMemFree(rank->output));
     CUDA(cuMemFree(rank->input));
     CUDA(cuMemFree(rank->duration));
@@ -59,4 +70,28 @@ void gpu_compute(struct rank *rank)
 {
     void *params[] = {&rank->duration};
     CUDA(cuLaunchKernel(rank->compute, 1, 1, 1, 1, 1, 1, 0, rank->stream, params, NULL));
+}
+
+/* The compute comes first, so that the step's operation is queued by the time of the trap. */
+void gpu_trap(struct rank *rank)
+{
+    __typeof__(standin_cuda_trap) *standin_trap = dlsym(RTLD_DEFAULT, "standin_cuda_trap");
+    CUfunction trap = NULL;
+    if (!standin_trap)
+        CUDA(cuModuleGetFunction(&trap, rank->module, "job_trap"));
+    gpu_set_compute_us(rank, 200000);
+    gpu_compute(rank);
+    if (standin_trap)
+        standin_trap(rank->stream);
+    else
+        CUDA(cuLaunchKernel(trap, 1, 1, 1, 1, 1, 1, 0, rank->stream, NULL, NULL));
+}
+
+void gpu_fill_memory(void)
+{
+    size_t taken = 0;
+    for (size_t size = 256 << 20; size >= 1 << 20; size /= 2)
+        for (CUdeviceptr memory; cuMemAlloc(&memory, size) == CUDA_SUCCESS;)
+            if ((taken += size) > MOST_MEMORY_TO_TAKE)
+                quit(EXIT_SKIP, "only MPS can give one process a memory limit of its own");
 }

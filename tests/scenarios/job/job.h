@@ -13,6 +13,7 @@
 #define MAX_RANKS 64
 #define MAX_OPERATIONS 16 /* in one step, and in all captures */
 #define ELEMENTS 256
+#define SCRATCH_ELEMENTS 409600
 #define EXIT_USAGE 2
 #define EXIT_SKIP 77
 
@@ -32,7 +33,16 @@
     X(PAUSE, "pause")                                                                              \
     X(CHECKPOINT, "checkpoint")                                                                    \
     X(ROTATING, "rotating")                                                                        \
-    X(CANCEL, "cancel")
+    X(CANCEL, "cancel")                                                                            \
+    X(SLIP, "slip") /* the mistake that the pattern lends itself to */                             \
+    X(SUSPEND, "suspend")                                                                          \
+    X(SUSPEND_BRIEFLY, "suspend-briefly")                                                          \
+    X(SEGFAULT, "segfault")                                                                        \
+    X(GPU_ERROR, "gpu-error")                                                                      \
+    X(NO_MEMORY, "no-memory")                                                                      \
+    X(DEAD_PATH, "dead-path")                                                                      \
+    X(NETWORK_ERROR, "network-error")                                                              \
+    X(STUCK_CALL, "stuck-call")
 
 enum fault {
 #define FAULT_ID(id, name) id,
@@ -104,6 +114,7 @@ struct rank {
     CUmodule module;
     CUfunction compute;
     CUdeviceptr duration, input, output;
+    CUdeviceptr scratch;  /* for operations whose results are not checked */
     struct team teams[4]; /* in order of creation */
     int team_count, captured_slots;
     const struct team *world; /* NULL while it is not part of the job */
@@ -147,6 +158,8 @@ void gpu_open(struct rank *rank);
 void gpu_close(struct rank *rank);
 void gpu_set_compute_us(struct rank *rank, int64_t duration);
 void gpu_compute(struct rank *rank);
+void gpu_trap(struct rank *rank);
+void gpu_fill_memory(void);
 
 void data_load(struct rank *rank);
 void data_issue(struct rank *rank, enum kind kind, const struct team *team, int count, int peer);
@@ -154,11 +167,30 @@ void data_all_reduce(struct rank *rank, const struct team *team);
 /* Waits for the stream, then checks and counts the operations since the last check. */
 void data_check(struct rank *rank);
 
+/* Calls NCCL from the very line on which it stands, which is then the call site. */
+#define SCRATCH_ALL_REDUCE(rank, team, count, stream)                                              \
+    NCCL(ncclAllReduce((void *)(rank)->scratch, (void *)(rank)->scratch, count, ncclFloat32,       \
+                       ncclSum, (team)->comm, stream))
+
+/* Whether this is the rank, the step, or both, at which the pattern's mistake is made. */
+bool is_slipping_rank(const struct rank *rank);
+bool is_slipping_step(const struct rank *rank);
+bool slips_now(const struct rank *rank);
+bool is_last_step(const struct rank *rank);
+
+void fault_before_start(int id);
+void fault_before_set_up(struct rank *rank);
 void fault_before_step(struct rank *rank);
 void fault_after_step(struct rank *rank);
 
+void network_note_sockets(void);
+void network_drop_packets(void);
+void network_close_input(void);
+
 void team_await(const struct team *team);
 const struct team *team_split(struct rank *rank, const struct team *parent, int (*color)(int id));
+const struct team *team_duplicate(struct rank *rank);
+const struct team *team_init_again(struct rank *rank);
 void world_init(struct rank *rank);
 void world_init_nonblocking(struct rank *rank);
 void world_init_scalable(struct rank *rank);
@@ -175,5 +207,20 @@ void family_set_up(struct rank *rank);
 void family_step(struct rank *rank);
 void family_update(struct rank *rank);
 void family_finish(struct rank *rank);
+
+void epoch_step(struct rank *rank);
+void sharded_step(struct rank *rank);
+void large_step(struct rank *rank);
+void two_teams_set_up(struct rank *rank);
+void two_teams_step(struct rank *rank);
+void ring_step(struct rank *rank);
+void two_threads_step(struct rank *rank);
+void late_split_step(struct rank *rank);
+void late_init_step(struct rank *rank);
+void batches_set_up(struct rank *rank);
+void batches_step(struct rank *rank);
+void batches_finish(struct rank *rank);
+void shutdown_step(struct rank *rank);
+void polled_step(struct rank *rank);
 
 #endif

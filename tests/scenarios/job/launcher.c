@@ -66,7 +66,12 @@ static int reap(int *outcome)
     int left = 0;
     for (int i = 0; i < process_count; i++) {
         int status;
-        if (processes[i] && waitpid(processes[i], &status, WNOHANG) > 0) {
+        int flags = WNOHANG | (options.fault == SUSPEND_BRIEFLY ? WUNTRACED : 0);
+        bool changed = processes[i] && waitpid(processes[i], &status, flags) > 0;
+        if (changed && WIFSTOPPED(status)) {
+            sleep_us(options.patience_ms * 1000LL / 2);
+            kill(processes[i], SIGCONT);
+        } else if (changed) {
             processes[i] = 0;
             if (status && !*outcome)
                 *outcome = WIFEXITED(status) && WEXITSTATUS(status) == EXIT_SKIP ? EXIT_SKIP

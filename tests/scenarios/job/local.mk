@@ -1,6 +1,7 @@
 check_PROGRAMS += tests/scenarios/job/job tests/scenarios/job/job-static
 
 job_sources = \
+	tests/scenarios/job/batches.c \
 	tests/scenarios/job/data.c \
 	tests/scenarios/job/faults.c \
 	tests/scenarios/job/gpu.c \
@@ -8,8 +9,11 @@ job_sources = \
 	tests/scenarios/job/job.h \
 	tests/scenarios/job/launcher.c \
 	tests/scenarios/job/main.c \
+	tests/scenarios/job/network.c \
+	tests/scenarios/job/orders.c \
 	tests/scenarios/job/patterns.c \
 	tests/scenarios/job/process.c \
+	tests/scenarios/job/sequences.c \
 	tests/scenarios/job/support.c \
 	tests/scenarios/job/teams.c
 

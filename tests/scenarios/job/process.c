@@ -48,6 +48,7 @@ static void *run_rank(void *argument)
     const struct pattern *pattern = options.pattern;
     struct rank *rank = argument;
     gpu_open(rank);
+    fault_before_set_up(rank);
     pattern->set_up(rank);
     while (rank->step < options.steps) {
         if (pattern->halfway && rank->step == options.steps / 2) {
@@ -109,6 +110,7 @@ int process_run(int index)
 {
     enum layout layout = options.pattern->layout;
     int devices;
+    fault_before_start(index);
     CUDA(cuInit(0));
     CUDA(cuDeviceGetCount(&devices));
     // Threads that share a device hang, traced or not.

@@ -165,6 +165,20 @@ static int all_together(int id)
     return 0;
 }
 
+const struct team *team_duplicate(struct rank *rank)
+{
+    return team_split(rank, rank->world, all_together);
+}
+
+const struct team *team_init_again(struct rank *rank)
+{
+    struct team *team = &rank->teams[rank->team_count++];
+    *team = *rank->world;
+    ncclUniqueId id = share_new_id(rank, 0, &board->ids[1]);
+    NCCL(ncclCommInitRank(&team->comm, team->size, id, team->index));
+    return team;
+}
+
 void world_revoke(struct rank *rank)
 {
     ncclResult_t (*revoke)(ncclComm_t, int) = find_or_skip("ncclCommRevoke");
@@ -173,5 +187,5 @@ void world_revoke(struct rank *rank)
     while (board->synchronised < options.ranks)
         sleep_us(POLL_US);
     NCCL(revoke(rank->world->comm, 0));
-    rank->world = team_split(rank, rank->world, all_together);
+    rank->world = team_duplicate(rank);
 }

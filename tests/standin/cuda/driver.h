@@ -25,12 +25,14 @@ CUresult cuStreamGetCaptureInfo_v3(CUstream handle, CUstreamCaptureStatus *statu
 struct CUctx_st {
     unsigned references;
     CUstream null_stream;
+    _Atomic CUresult error; /* sticky */
 };
 
 struct CUfunc_st {
     const struct kernel *kernel;
     void *globals;
     CUcontext context; /* NULL if it runs in any */
+    graph_hold *hold;
 };
 
 /* One run of a function, with a copy of its parameters. A kernel with no name is not observed. */

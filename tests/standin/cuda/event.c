@@ -7,6 +7,7 @@ struct stamp {
 };
 
 struct CUevent_st {
+    CUcontext context;
     unsigned flags;
     bool captured;
     struct stamp *latest;
@@ -65,6 +66,7 @@ CUresult cuEventCreate(CUevent *event, unsigned flags)
     if (!context_current())
         return CUDA_ERROR_INVALID_CONTEXT;
     *event = allocate(sizeof **event);
+    (*event)->context = context_current();
     (*event)->flags = flags;
     return CUDA_SUCCESS;
 }
@@ -129,7 +131,7 @@ CUresult cuEventQuery(CUevent event)
     uint64_t time_ns;
     if (capture_forbids_unsafe_call())
         return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
-    return read_time(event, &time_ns);
+    return event->context->error ?: read_time(event, &time_ns);
 }
 
 CUresult cuEventSynchronize(CUevent event)

@@ -21,10 +21,17 @@ struct CUgraphExec_st {
 
 static _Atomic uint32_t last_id;
 
+static void hold(const struct launch *launch, int change)
+{
+    if (launch && launch->function.hold)
+        launch->function.hold(launch->params, change);
+}
+
 static CUgraphNode add_node(CUgraph graph, uint32_t id, struct launch *launch, CUgraph child)
 {
     CUgraphNode node = allocate(sizeof *node);
     *node = (struct CUgraphNode_st){.id = id, .launch = launch, .child = child};
+    hold(launch, 1);
     *graph->end = node;
     graph->end = &node->next;
     return node;
@@ -69,6 +76,8 @@ static void copy_parameters(CUgraph to, CUgraph from)
         if (a->child) {
             copy_parameters(a->child, b->child);
         } else {
+            hold(b->launch, 1);
+            hold(a->launch, -1);
             free(a->launch);
             a->launch = duplicate(b->launch, b->launch->size);
         }
@@ -111,6 +120,7 @@ CUresult cuGraphDestroy(CUgraph graph)
         next = node->next;
         if (node->child)
             cuGraphDestroy(node->child);
+        hold(node->launch, -1);
         free(node->launch);
         free(node);
     }

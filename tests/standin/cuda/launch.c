@@ -84,6 +84,8 @@ static CUresult launch_observed(CUpti_CallbackId id, const char *api, const void
         return CUDA_ERROR_INVALID_CONTEXT;
     if (!function || (function->context && function->context != stream->context))
         return CUDA_ERROR_INVALID_HANDLE;
+    if (stream->context->error)
+        return stream->context->error;
 
     const struct observer *observer = current_observer;
     CUresult result = CUDA_SUCCESS;

@@ -10,8 +10,10 @@ CUresult cuModuleLoadData(CUmodule *loaded, const void *image)
 {
     CUcontext context = context_current();
     const struct kernel *kernels = ptx_kernels;
+    graph_hold *hold = NULL;
     if (strcmp(image, NATIVE_IMAGE_MAGIC) == 0) {
         kernels = ((const struct native_image *)image)->kernels;
+        hold = ((const struct native_image *)image)->hold;
         context = NULL;
     } else if (!context) {
         return CUDA_ERROR_INVALID_CONTEXT;
@@ -23,7 +25,8 @@ CUresult cuModuleLoadData(CUmodule *loaded, const void *image)
     CUmodule module = allocate(sizeof *module + count * sizeof module->functions[0]);
     module->count = count;
     for (size_t i = 0; i < count; i++)
-        module->functions[i] = (struct CUfunc_st){.kernel = &kernels[i], .context = context};
+        module->functions[i] =
+            (struct CUfunc_st){.kernel = &kernels[i], .context = context, .hold = hold};
     *loaded = module;
     return CUDA_SUCCESS;
 }

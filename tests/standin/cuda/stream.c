@@ -109,10 +109,10 @@ CUresult streams_drain(CUcontext context, unsigned skipped_flags)
     if (!context)
         return CUDA_ERROR_INVALID_CONTEXT;
     pthread_mutex_lock(&driver_lock);
-    while (any_busy(context, skipped_flags))
+    while (any_busy(context, skipped_flags) && !context->error)
         pthread_cond_wait(&driver_progress, &driver_lock);
     pthread_mutex_unlock(&driver_lock);
-    return CUDA_SUCCESS;
+    return context->error;
 }
 
 CUresult cuStreamCreate(CUstream *stream, unsigned flags)
@@ -145,11 +145,11 @@ static CUresult check_idle(CUstream handle, bool wait)
     if (capture_forbids_waiting(stream))
         return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
     pthread_mutex_lock(&driver_lock);
-    while (wait && stream->pending)
+    while (wait && stream->pending && !stream->context->error)
         pthread_cond_wait(&driver_progress, &driver_lock);
     CUresult result = stream->pending ? CUDA_ERROR_NOT_READY : CUDA_SUCCESS;
     pthread_mutex_unlock(&driver_lock);
-    return result;
+    return stream->context->error ?: result;
 }
 
 CUresult cuStreamSynchronize(CUstream handle)

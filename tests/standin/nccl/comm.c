@@ -58,7 +58,7 @@ ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *state)
 {
     ncclResult_t result = check_handle(comm);
     if (!result)
-        *state = comm->state;
+        *state = comm->endpoint->network_error ?: comm->state;
     return result;
 }
 
@@ -124,6 +124,8 @@ ncclResult_t ncclCommDestroy(ncclComm_t comm)
     if (result)
         return result;
     await_kernels(&(struct task){.comm = comm});
+    while (comm->endpoint->graph_nodes && setting_is_on("STANDIN_NCCL_AWAITS_GRAPHS"))
+        usleep(10000);
     comm_free(comm);
     return ncclSuccess;
 }

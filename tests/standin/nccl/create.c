@@ -1,6 +1,10 @@
 /* The ways to make a communicator. Each works out a name under which its ranks meet. */
 #include "tests/standin/nccl/library.h"
 
+#define NO_ROOM                                                                                    \
+    "Error while creating shared memory segment /dev/shm/nccl-standin (size 4194304), "            \
+    "error: No space left on device (28)"
+
 enum lineage {
     SPLIT = 1,
     SHRINK,
@@ -51,6 +55,10 @@ static ncclResult_t init(ncclComm_t *comm, uint64_t name, int rank, int size, CU
     if (!comm || rank < 0 || rank >= size || size > MAX_RANKS)
         return group_fail(library_fail(ncclInvalidArgument, "invalid handle, rank or size"));
     library_init();
+    if (library_trouble == TROUBLE_NO_MEMORY)
+        return group_fail(library_fail(ncclUnhandledCudaError, "Cuda failure 2 'out of memory'"));
+    if (!fabric_has_room())
+        return group_fail(library_fail(ncclSystemError, NO_ROOM));
     *comm = comm_new(device, rank, size, blocking);
     return group_add_task(&(struct task){.run = run_init, .comm = *comm, .name = name});
 }

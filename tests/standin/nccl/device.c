@@ -27,6 +27,11 @@ static void run_kernel(void *const *params, void *globals)
     plan_run(params[0]);
 }
 
+static void hold_endpoint(const void *param, int change)
+{
+    ((const struct plan *)param)->endpoint->graph_nodes += change;
+}
+
 #define KERNEL(name)                                                                               \
     {                                                                                              \
         "ncclDevKernel_" name, run_kernel, {sizeof(struct plan)}, 0                                \
@@ -61,7 +66,7 @@ static void open_driver(void)
         abort();
     DRIVER_FUNCTIONS(FIND)
 
-    static const struct native_image image = {NATIVE_IMAGE_MAGIC, kernels};
+    static const struct native_image image = {NATIVE_IMAGE_MAGIC, kernels, hold_endpoint};
     if (driver.cuInit(0) || driver.cuModuleLoadData(&module, &image))
         abort();
     for (size_t i = 0; kernels[i].name; i++)

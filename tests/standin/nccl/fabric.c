@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -69,9 +70,20 @@ bool fabric_meet(struct fabric *fabric, _Atomic uint64_t *arrivals, int size,
     return await_at_least(fabric, arrivals, goal, stop);
 }
 
+static const char *folder(void)
+{
+    return getenv("STANDIN_NCCL_FOLDER") ?: "/dev/shm";
+}
+
+bool fabric_has_room(void)
+{
+    struct statvfs space;
+    return statvfs(folder(), &space) == 0 && space.f_bavail * space.f_frsize >= 4 << 20;
+}
+
 static struct fabric *map(const char *path, size_t bytes)
 {
-    int file = shm_open(path, O_RDWR | O_CREAT, 0600);
+    int file = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
     if (file < 0)
         return NULL;
     void *memory = MAP_FAILED;
@@ -83,13 +95,13 @@ static struct fabric *map(const char *path, size_t bytes)
 
 struct fabric *fabric_join(uint64_t name, int size, const atomic_bool *stop)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/standin-nccl-%016" PRIx64 "-%d", name, size);
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/standin-nccl-%016" PRIx64 "-%d", folder(), name, size);
     struct fabric *fabric = map(path, bytes_for(size));
     if (fabric) {
         /* The name goes before any rank returns: nothing is left behind, and it can be reused. */
         if (++fabric->joined == (uint32_t)size) {
-            shm_unlink(path);
+            unlink(path);
             fabric->key = random_key();
             fabric_ring(fabric);
         }
@@ -97,7 +109,7 @@ struct fabric *fabric_join(uint64_t name, int size, const atomic_bool *stop)
             return fabric;
         fabric_leave(fabric, size);
     }
-    shm_unlink(path);
+    unlink(path);
     return NULL;
 }
 

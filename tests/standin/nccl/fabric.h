@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 #define MAX_RANKS 64
-#define MAX_MESSAGE_BYTES (1 << 20)
+#define MAX_MESSAGE_BYTES (2 << 20)
 
 /* What the ranks of an operation must agree on. */
 struct signature {
@@ -36,6 +36,7 @@ struct fabric {
 
 uint64_t random_key(void);
 
+bool fabric_has_room(void);
 /* Waits for all ranks. NULL on failure, or once `stop` is set. */
 struct fabric *fabric_join(uint64_t name, int size, const atomic_bool *stop);
 void fabric_leave(struct fabric *fabric, int size);

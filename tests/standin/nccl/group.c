@@ -1,6 +1,8 @@
 /* Groups. Work is collected per communicator, and starts when the outermost group ends. */
 #include "tests/standin/nccl/library.h"
 
+#include <unistd.h>
+
 struct batch {
     struct batch *next;
     ncclComm_t comm;
@@ -145,6 +147,8 @@ ncclResult_t group_fail(ncclResult_t error)
 
 ncclResult_t group_add_operation(ncclComm_t comm, CUstream stream, const struct operation *added)
 {
+    while (library_trouble == TROUBLE_STUCK_CALL)
+        pause();
     struct batch *batch = batch_for(comm);
     if (batch->plan.count == MAX_GROUPED_OPERATIONS)
         return group_fail(library_fail(ncclInternalError, "too many operations for the stand-in"));

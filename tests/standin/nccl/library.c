@@ -11,6 +11,13 @@
 
 static const char *_Atomic last_error = "";
 
+_Atomic enum trouble library_trouble;
+
+void standin_nccl_suffer(enum trouble trouble)
+{
+    library_trouble = trouble;
+}
+
 static int version(void)
 {
     const char *text = getenv("STANDIN_NCCL_VERSION");

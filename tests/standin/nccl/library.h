@@ -4,6 +4,7 @@
 
 #include "tests/standin/nccl/fabric.h"
 #include "tests/standin/support.h"
+#include "tests/standin/trouble.h"
 
 #include <cuda.h>
 #include <nccl.h>
@@ -31,6 +32,8 @@ struct endpoint {
     uint64_t rounds;
     _Atomic uint64_t launched; /* kernels outside graphs, which run in this order */
     uint64_t finished;
+    atomic_int graph_nodes;
+    _Atomic ncclResult_t network_error;
 };
 
 struct ncclComm {
@@ -85,6 +88,7 @@ struct task {
     struct split_choice choice;
 };
 
+extern _Atomic enum trouble library_trouble;
 void library_init(void);
 ncclResult_t library_fail(ncclResult_t error, const char *message);
 

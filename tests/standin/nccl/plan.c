@@ -88,6 +88,21 @@ static bool same_signature(const struct signature *a, const struct signature *b)
     return a->kind == b->kind && a->count == b->count && a->type == b->type && a->root == b->root;
 }
 
+/* NCCL compares nothing, so counts that differ by less than it moves at a time go unnoticed. */
+static bool can_finish_together(const struct signature *a, const struct signature *b)
+{
+    struct signature near = *b;
+    if ((uint64_t)llabs((long long)(a->count - b->count)) <= a->count / 100000)
+        near.count = a->count;
+    return same_signature(a, &near);
+}
+
+static void hang(struct endpoint *self)
+{
+    while (!self->halted)
+        fabric_sleep(self->fabric, self->fabric->bell);
+}
+
 static void run_collective(struct endpoint *self, const struct operation *operation)
 {
     self->rounds++;
@@ -100,11 +115,10 @@ static void run_collective(struct endpoint *self, const struct operation *operat
         return;
 
     for (int rank = 0; rank < self->size; rank++) {
-        if (same_signature(&mine->signature, &contribution(self, rank)->signature))
-            continue;
-        while (!self->halted)
-            fabric_sleep(self->fabric, self->fabric->bell);
-        return;
+        if (!can_finish_together(&mine->signature, &contribution(self, rank)->signature)) {
+            hang(self);
+            return;
+        }
     }
     write_output(self, operation);
 }
@@ -171,6 +185,12 @@ void plan_run(const struct plan *plan)
     pthread_mutex_lock(&self->in_use);
     while (plan->number > self->finished + 1)
         pthread_cond_wait(&self->advanced, &self->in_use);
+    enum trouble trouble = library_trouble;
+    if (trouble == TROUBLE_NETWORK_ERROR)
+        self->network_error =
+            library_fail(ncclRemoteError, "socketProgress: Connection closed by remote peer");
+    if (trouble == TROUBLE_NETWORK_ERROR || trouble == TROUBLE_DEAD_PATH)
+        hang(self);
     for (size_t i = 0; i < plan->count && !self->halted; i++)
         if (plan->operations[i].kind < SEND)
             run_collective(self, &plan->operations[i]);
