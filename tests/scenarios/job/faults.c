@@ -92,7 +92,8 @@ static int recurring_delays(const struct rank *rank)
 
 static bool is_due(const struct rank *rank)
 {
-    return rank->id == options.fault_rank && rank->step == options.fault_step;
+    bool is_struck = rank->id == options.fault_rank || options.fault == DEAD_PATH;
+    return is_struck && rank->step == options.fault_step;
 }
 
 bool is_slipping_rank(const struct rank *rank)
