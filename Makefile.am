@@ -24,16 +24,15 @@ libanalyzers_a_CFLAGS = $(AM_CFLAGS) $(ANALYZER_CFLAGS)
 libanalyzers_a_SOURCES = \
 	analyzers/diagnose/blind_spots.c analyzers/diagnose/causes.h \
 	analyzers/diagnose/diagnosis.c analyzers/diagnose/diagnosis.h \
-	analyzers/diagnose/stragglers.c \
 	analyzers/diagnose/words.c analyzers/diagnose/words.h \
-	analyzers/model/batch.c analyzers/model/batch.h analyzers/model/clocks.c \
-	analyzers/model/clocks.h analyzers/model/executions.c analyzers/model/executions.h \
+	analyzers/model/batch.c analyzers/model/batch.h \
+	analyzers/model/executions.c analyzers/model/executions.h \
 	analyzers/model/grouping.c analyzers/model/grouping.h analyzers/model/identity.c \
 	analyzers/model/identity.h analyzers/model/job.c analyzers/model/job.h \
-	analyzers/model/lateness.c analyzers/model/lateness.h analyzers/model/matching.c \
+	analyzers/model/matching.c \
 	analyzers/model/matching.h analyzers/model/nccl_terms.c analyzers/model/nccl_terms.h \
 	analyzers/model/progress.c analyzers/model/progress.h \
-	analyzers/model/ranks.c analyzers/model/ranks.h analyzers/model/statistics.h \
+	analyzers/model/ranks.c analyzers/model/ranks.h \
 	analyzers/model/survey.c analyzers/model/survey.h analyzers/model/templates.c \
 	analyzers/model/templates.h analyzers/read/inputs.c analyzers/read/inputs.h \
 	analyzers/read/problems.c analyzers/read/problems.h analyzers/read/salvage.c \
@@ -86,3 +85,6 @@ include parts/policy.mk
 include parts/recorder.mk
 include parts/stacks.mk
 include parts/watch.mk
+include parts/stragglers.mk
+include parts/slowjobs.mk
+include parts/imports.mk
