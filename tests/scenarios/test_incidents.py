@@ -5,15 +5,13 @@ They run on the stand-ins and on real NCCL. A hung job mostly waits, so several 
 
 import json
 import re
-import shutil
 import sys
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import NamedTuple
 
 import pytest
-from harness import BUILD, JOB, LAGGARD, ON_GPU, SKIPPED, SOURCE, Lab, findings
+from harness import BUILD, JOB, LAGGARD, ON_GPU, SKIPPED, SOURCE, findings
+from scenarios.confinement import own_lab, own_mps, with_own_shm
 
 AT_ONCE = 5 if ON_GPU else 8
 PATIENCE_SECONDS = 8 if ON_GPU else 3
@@ -67,7 +65,10 @@ INCIDENTS = {
     "graph-outlives": Incident(slip("shutdown"), "deadlock|stall", [], ("destroy", "graph 2")),
     "small-shm": Incident("", "error|config", [], ("/dev/shm", "shared memory segment", "free")),
     "dead-path": Incident(
-        "--fault dead-path --fault-step 0", "stall", [], ("never (worked|carried)|first",)
+        "--pattern large --fault dead-path --fault-step 0",
+        "stall",
+        [],
+        ("never (worked|carried)|first",),
     ),
     "network-error": Incident(
         "--pattern polled --fault network-error", "error", [2], ("closed by remote peer",)
@@ -112,26 +113,6 @@ def command_for(name, arguments):
     return [JOB, "--steps", 14, "--patience-ms", patience, *arguments.split()]
 
 
-def run_with_own_shm(lab, size, command):
-    private = ["unshare", "--map-root-user", "--mount", "sh", "-c"]
-    mount = f"mount -t tmpfs -o size={size} tmpfs /dev/shm"
-    if lab.run(*private, mount).returncode != 0:
-        pytest.skip("needs a mount namespace")
-    env = dict.fromkeys(("LAGGARD_SPOOL", "XDG_RUNTIME_DIR", "STANDIN_NCCL_FOLDER"))
-    traced = [LAGGARD, "run", "-o", lab.traces, "--", *command]
-    return lab.run(*private, f'{mount} && exec "$@"', "sh", *traced, env=env)
-
-
-def run_under_mps(lab, command):
-    """MPS gives one process a memory limit. No kernel is in flight when this job is killed."""
-    lab.env["CUDA_MPS_PIPE_DIRECTORY"] = lab.env["CUDA_MPS_LOG_DIRECTORY"] = str(lab.spool)
-    lab.run("nvidia-cuda-mps-control", "-d", stdout=None, stderr=None)
-    try:
-        return lab.trace(*command)
-    finally:
-        lab.run("sh", "-c", "echo quit | nvidia-cuda-mps-control", timeout=30)
-
-
 def move_to_arm(lab):
     """The stand-in says that it is NCCL 2.28.9. This makes the trace say where it ran."""
     dump = lab.run(LAGGARD, "dump", lab.traces).stdout
@@ -147,9 +128,13 @@ def stage(lab, name):
     lab.env |= {"LAGGARD_GPU": "cupti"}
     lab.env |= {"STANDIN_NCCL_FOLDER": lab.spool, "STANDIN_NCCL_AWAITS_GRAPHS": 1}
     if name in SHM_SIZES:
-        done = run_with_own_shm(lab, SHM_SIZES[name], command)
+        if lab.run(*with_own_shm("1m", "true")).returncode != 0:
+            pytest.skip("needs a mount namespace")
+        traced = [LAGGARD, "run", "-o", lab.traces, "--", *command]
+        done = lab.run(*with_own_shm(SHM_SIZES[name], *traced))
     elif name == "no-memory" and ON_GPU:
-        done = run_under_mps(lab, command)
+        with own_mps(lab):
+            done = lab.trace(*command)
     else:
         done = lab.trace(*command)
     (lab.folder / "job.log").write_text(done.stdout + done.stderr)
@@ -165,12 +150,8 @@ def outcomes(request, tmp_path_factory):
     """Stages the jobs of all the selected tests."""
 
     def stage_in_own_lab(name, folder):
-        lab = Lab(folder, Path(tempfile.mkdtemp(prefix="laggard-test-", dir="/dev/shm")))
-        try:
+        with own_lab(folder) as lab:
             return stage(lab, name)
-        finally:
-            lab.close()
-            shutil.rmtree(lab.spool)
 
     selected = [item for item in request.session.items if item.module is request.module]
     names = [item.callspec.params["name"] for item in selected]
