@@ -1,6 +1,5 @@
 """What each rank's main thread is told to do: a list of instructions, which faults then edit."""
 
-import zlib
 from collections.abc import Callable
 from random import Random
 from typing import NamedTuple
@@ -76,10 +75,6 @@ class Program(NamedTuple):
 
 def issue(site, *op, overlapped=False, **fields):
     return Issue(site, (Op(*op, **fields),), overlapped)
-
-
-def buffer_of(site):
-    return zlib.crc32(site.encode()) % 4096 << 22
 
 
 def batch_size(plan, salt, replica, step):

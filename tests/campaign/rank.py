@@ -117,7 +117,8 @@ class Rank(Process):
             if call:
                 recorder.result(call)
             comm = self.comm_ids[self.comms[op.group][0]]
-            rest = recorder.arguments(op, "" if self.plan.reuses_buffers else issue.site, stream)
+            recycles = self.plan.reuses_buffers and not issue.overlapped
+            rest = recorder.arguments(op, "" if recycles else issue.site, stream)
             fields = (batch, capture, comm, number_of(op), op.count, rest)
             call = recorder.call(thread, op.function, issue.site, *fields)
         if grouped:

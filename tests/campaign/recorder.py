@@ -4,11 +4,11 @@ import json
 import zlib
 
 from engine import MS, US
-from programs import buffer_of
 
 EPOCH = 1_700_000_000 * 10**9
 POLL, FLUSH, BEAT, BLOCKED_AFTER = 5 * MS, 250 * MS, 10 * MS, 100 * MS
 RESAMPLE_SITE = 300 * MS
+BUFFER_ROOM = 1 << 29
 PROGRESS, MARKS, CUPTI = 1, 2, 4
 CLOCKS = {"progress": PROGRESS, "marks": MARKS, "cupti": CUPTI}
 EXIT, VANISHED = 1, 2
@@ -39,6 +39,7 @@ class Recorder:
         self.memory = 0x7E00_0000_0000 + (random.getrandbits(18) << 21)
         self.phase = random.randrange(FLUSH)
         self.records = []  # (true time, type, the other fields as JSON)
+        self.buffers = {}
         self.calls, self.sites, self.signatures, self.next_sample = {}, {}, {}, 0
 
     def local(self, time):
@@ -95,8 +96,10 @@ class Recorder:
 
     def arguments(self, op, site, stream):
         """The fields of an operation's call. Those that make its signature come first."""
-        buffer = self.memory + buffer_of(site)
-        send, receive = buffer * (op.function != "Recv"), buffer * (op.function != "Send")
+        buffer = self.buffers.setdefault(site, self.memory + 2 * BUFFER_ROOM * len(self.buffers))
+        in_place = op.function in ("AllReduce", "Broadcast")
+        send = buffer * (op.function != "Recv")
+        receive = (buffer + BUFFER_ROOM * (not in_place)) * (op.function != "Send")
         return (
             f'"datatype":{op.datatype:3},"reduction":{op.reduction:4},"peer":{op.peer},'
             f'"send":{send},"receive":{receive},"stream":{stream},'
