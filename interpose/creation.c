@@ -10,6 +10,7 @@
 #include "tracer/format/hash.h"
 #include "tracer/gpu/gpu.h"
 #include "tracer/journal.h"
+#include "tracer/rdma.h"
 
 enum {
     REMEMBERED_KEYS = 256
@@ -18,6 +19,7 @@ enum {
 static struct {
     pthread_mutex_t lock;
     pthread_mutex_t completing;
+    bool any_completed;
     struct comm *_Atomic unborn;
     uint64_t uses;
     struct use {
@@ -233,6 +235,9 @@ void creation_complete(struct comm *comm)
         comm->lineage.ready = true;
         define(comm);
         gpu_prepare(comm->device < 0 ? 0 : comm->device);
+        if (!creation.any_completed)
+            rdma_record();
+        creation.any_completed = true;
         comm->ready = true;
     }
     pthread_mutex_unlock(&creation.completing);

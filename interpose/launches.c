@@ -137,7 +137,7 @@ struct gpu_launch launches_begin(CUfunction function, CUstream stream)
     if (driver_is_capturing(stream, &capturing))
         launch.capture = captures_current(&capturing);
     // NCCL first reads NCCL_GRAPH_REGISTER in a capture, so the job may have changed it since.
-    if (launch.capture)
+    if (launch.capture && !launches.last_captured_id)
         lifecycle_review_settings();
     // Marks carry 32 bits of a captured launch's id.
     launch.id = launch.capture ? ++launches.last_captured_id : ++launches.last_id;

@@ -2,7 +2,7 @@ libanalyzers_a_SOURCES += analyzers/model/aspects.c analyzers/model/aspects.h an
 libformat_a_SOURCES += tracer/format/payload.h
 if LIBRARY
 liblaggard_so_SOURCES += interpose/errors.c interpose/errors.h interpose/memory.c interpose/memory.h \
-	tracer/blocking.c tracer/blocking.h interpose/checks.c interpose/checks.h \
+	tracer/rdma.c tracer/rdma.h tracer/blocking.c tracer/blocking.h interpose/checks.c interpose/checks.h \
 	tracer/gpu/device_log.c tracer/gpu/device_log.h tracer/gpu/scan_kernels.c \
 	tracer/gpu/scan_kernels.h tracer/gpu/scans.c tracer/gpu/scans.h tracer/gpu/slots.c \
 	tracer/gpu/slots.h
@@ -38,5 +38,6 @@ tests_scenarios_buffers_buffers_LDADD = tests/standin/libnccl.so.2 tests/standin
 tests_scenarios_buffers_spoiler_so_SOURCES = tests/scenarios/buffers/spoiler.c
 tests_scenarios_buffers_spoiler_so_LDFLAGS = -shared
 tests_scenarios_buffers_spoiler_so_LDADD = $(tests_scenarios_buffers_buffers_LDADD)
-TESTS += tests/scenarios/test_buffers.py tests/scenarios/test_payloads.py
+TESTS += tests/library/test_driver.py tests/scenarios/test_buffers.py tests/scenarios/test_payloads.py
 endif
+TESTS += tests/analyzers/test_hazards.py

@@ -59,7 +59,9 @@ check-sanitized: test-programs
 endif
 
 # Builds what the tests run, without running them.
-test-programs: all $(check_PROGRAMS)
+# `all` runs a second make, which must not build the same archives at the same time.
+test-programs: all
+	$(MAKE) $(AM_MAKEFLAGS) $(check_PROGRAMS)
 
 print-lint-flags:
 	@echo -std=gnu11 -I$(abs_srcdir) -include $(abs_builddir)/config.h $(NVIDIA_CPPFLAGS) \

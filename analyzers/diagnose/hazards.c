@@ -1,5 +1,6 @@
 // Did a buffer's life put the job's data at risk, and whose fault is that?
 #include <inttypes.h>
+#include <string.h>
 
 #include "analyzers/diagnose/diagnosis.h"
 #include "analyzers/diagnose/words.h"
@@ -59,10 +60,11 @@ static const struct kind_row {
 static const char *words_range(struct range range)
 {
     GString *phrase = g_string_new("");
-    g_autofree char *size = g_format_size_full(range.end - range.start, G_FORMAT_SIZE_IEC_UNITS);
-    // GLib puts a no-break space before the unit.
-    g_autofree char *plain = g_utf8_normalize(size, -1, G_NORMALIZE_NFKC);
-    g_string_printf(phrase, "0x%" PRIx64 "-0x%" PRIx64 " (%s)", range.start, range.end, plain);
+    // Never rounded, since an overrun can be of one byte.
+    uint64_t size = range.end - range.start;
+    unsigned unit = size % (1 << 20) == 0 ? 2 : size % (1 << 10) == 0;
+    g_string_printf(phrase, "0x%" PRIx64 "-0x%" PRIx64 " (%" PRIu64 " %s)", range.start, range.end,
+                    size >> 10 * unit, (const char *[]){"bytes", "KiB", "MiB"}[unit]);
     return words_keep(phrase);
 }
 
@@ -147,14 +149,23 @@ static int64_t time_of(const struct hazard *hazard)
     return job_time(hazard->member->process, hazard->time);
 }
 
+static bool stalls_without_culprit(const struct diagnosis *diagnosis)
+{
+    const struct finding *first = diagnosis->findings->pdata[0];
+    return strcmp(cause_rows[first->cause].kind, "stall") == 0 && first->culprits->len == 0;
+}
+
 // Its operation never ended, or the rank's first error came after it.
-static bool explains_failure(const struct hazard *hazard)
+static bool explains_failure(const struct diagnosis *diagnosis, const struct hazard *hazard)
 {
     const struct op *stuck = hazard->member->rank->stuck;
     const struct process *process = hazard->member->process;
     if (hazard->kind == HAZARD_MIXED || hazard->kind == HAZARD_PARTIAL)
-        return stuck && stuck->member == hazard->member && stuck->entered >= hazard->time &&
-               stuck->entered - hazard->time < SECOND;
+        return stuck && stuck->member == hazard->member &&
+               (stuck->caller == hazard->use->op.caller ||
+                stuck->registration &
+                    (INPUT_REFUSED | OUTPUT_REFUSED | INPUT_OPEN | OUTPUT_OPEN)) &&
+               stalls_without_culprit(diagnosis);
     int64_t error = process->gpu_error.time ?: process->first_error.time;
     return !hazard->harmless && hazard->kind != HAZARD_LEAK && error >= hazard->time &&
            error - hazard->time < SECOND;
@@ -184,11 +195,17 @@ static void report(struct diagnosis *diagnosis, const struct cases *cases)
         g_ptr_array_extend(finding->culprits, cases->ranks, NULL, NULL);
     add_evidence(finding, first, cases->count);
     EACH (struct hazard, hazard, cases->hazards) {
-        finding->explains_failure |= explains_failure(hazard);
+        finding->explains_failure |= explains_failure(diagnosis, hazard);
         struct place place = {hazard->member->rank, hazard->range.start,
                               hazard->range.end - hazard->range.start,
                               hazard->use ? &hazard->use->op : NULL};
         g_array_append_val(finding->places, place);
+    }
+    struct finding *failure = diagnosis->findings->pdata[0];
+    if (finding->explains_failure && stalls_without_culprit(diagnosis)) {
+        g_free(failure->action);
+        failure->action = g_strdup_printf("Mend the %s hazard before suspecting the network.",
+                                          cause_rows[row->cause].id);
     }
 }
 

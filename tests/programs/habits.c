@@ -176,6 +176,46 @@ static void call_until(const char *path)
     printf("calls %ld\n", calls);
 }
 
+static CUdeviceptr buffer;
+
+static void allocate(long size)
+{
+    CUcontext context;
+    CHECK(!cuInit(0) && !cuDevicePrimaryCtxRetain(&context, 0) && !cuCtxSetCurrent(context));
+    CHECK(!cuMemAlloc(&buffer, size));
+}
+
+static void *churn(void *rounds)
+{
+    CUcontext context;
+    CHECK(!cuDevicePrimaryCtxRetain(&context, 0) && !cuCtxSetCurrent(context));
+    for (intptr_t i = 0; i < (intptr_t)rounds; i++) {
+        CUdeviceptr own;
+        CHECK(!cuMemAlloc(&own, 64) && !cuMemFree(own));
+    }
+    return NULL;
+}
+
+static void churn_in_threads(long rounds)
+{
+    pthread_t threads[4];
+    for (int i = 0; i < 4; i++)
+        CHECK(!pthread_create(&threads[i], NULL, churn, (void *)rounds));
+    for (int i = 0; i < 4; i++)
+        CHECK(!pthread_join(threads[i], NULL));
+}
+
+static void compute(long milliseconds)
+{
+    static uint64_t nanos;
+    uint64_t *duration = &nanos;
+    CUmodule module;
+    CUfunction kernel;
+    nanos = milliseconds * 1000000;
+    CHECK(!cuModuleLoadData(&module, "") && !cuModuleGetFunction(&kernel, module, "job_compute"));
+    CHECK(!cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, solo.stream, (void *[]){&duration}, NULL));
+}
+
 static void take_step(const char *name, char *value)
 {
     pthread_t thread;
@@ -192,6 +232,12 @@ static void take_step(const char *name, char *value)
     STEP("recapture", for (long i = number(value); i > 0; i--) capture(1, false))
     STEP("replay", for (long i = number(value); i > 0; i--) CHECK(!cuGraphLaunch(executable, solo.stream)))
     STEP("sync", CHECK(!cuStreamSynchronize(solo.stream)))
+    STEP("compute", compute(number(value)))
+    STEP("allocate", allocate(number(value)))
+    STEP("free", CHECK(!cuMemFree(buffer)))
+    STEP("churn", churn_in_threads(number(value)))
+    STEP("reduce", CHECK(!ncclAllReduce((void *)buffer, (void *)buffer, number(value), ncclFloat, ncclSum, solo.comm, solo.stream)))
+    STEP("bad-root", CHECK(ncclBcast((void *)buffer, 1 << 30, ncclFloat, 9, solo.comm, solo.stream)))
     STEP("destroy", CHECK(!ncclCommDestroy(solo.comm)))
     STEP("reset", CHECK(!cuDevicePrimaryCtxReset(0)))
     STEP("threads", run_threads(number(value)))

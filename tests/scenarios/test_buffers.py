@@ -10,7 +10,7 @@ from buffer_jobs import (
     verdicts,
     wrong_steps,
 )
-from harness import noted
+from harness import ON_GPU, noted
 
 
 def run(lab, scenario, env, may_hang=False):
@@ -62,11 +62,18 @@ def test_span_is_a_hazard_only_where_nccl_mishandles_it(lab, nccl):
         assert (wrong, verdicts(report)) == ([], []), report
 
 
+@pytest.mark.skipif(ON_GPU, reason="ranks on one GPU have no P2P before NCCL 2.30.3")
+def test_old_nccl_opens_only_a_buffers_first_segment(lab):
+    wrong, report = run(lab, "span", {"STANDIN_NCCL_VERSION": 22809} | REGISTER)
+    assert "first" in wrong and verdicts(report) == [("split-registration", "nccl", [])], report
+    assert {b["operation"]["graph"] for b in report["findings"][0]["buffers"]} == {1}
+
+
 @each_nccl
 def test_mixed_memory_explains_the_hang(lab, nccl):
     _, report = run(lab, "mixed", nccl | REGISTER, may_hang=True)
     assert verdicts(report)[0] == ("mixed-memory", "nccl", []), report
-    assert report["verdict"] == "failed"
+    assert report["verdict"] == "failed" and "mixed-memory" in report["findings"][1]["action"]
     assert not any(finding["culprits"] for finding in report["findings"]), report
 
 

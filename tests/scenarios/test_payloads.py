@@ -4,7 +4,7 @@ import re
 
 import pytest
 from buffer_jobs import FOLDER, REGISTER, command, newest_nccl, verdicts
-from harness import noted
+from harness import ON_GPU, noted
 
 STEPS = 12
 # In each step: all-reduce, all-gather, all-to-all, broadcast and four messages.
@@ -37,6 +37,16 @@ def test_sound_traffic_is_compared_and_raises_nothing(lab, nccl, scenario):
 def test_ranks_sample_the_same_operations(lab, nccl, scenario):
     report = run(lab, scenario, nccl, period=3)
     assert COMPARABLE / 6 <= compared(report) <= COMPARABLE / 2, report
+
+
+@pytest.mark.skipif(not ON_GPU, reason="the stand-in has no gather or scatter")
+def test_gather_and_scatter(lab, nccl):
+    report = run(lab, "rooted", nccl)
+    assert (verdicts(report), compared(report)) == ([], 2), report
+
+
+def test_no_call_waits_for_its_checks(lab, nccl):
+    assert compared(run(lab, "held-up", nccl)) == 2 * 8
 
 
 def test_checks_are_off_by_default(lab, nccl):

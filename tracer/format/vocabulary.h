@@ -64,7 +64,7 @@ enum fact_kind {
     FACT_VERSION,
     FACT_LAUNCHER,
     FACT_SETTING,
-    FACT_HOST, // "architecture", and "shm-free" in bytes when a creation has failed
+    FACT_HOST, // architecture, rdma-adapters, rdma-open, and shm-free after a failed creation
     FACT_KIND_COUNT,
 };
 

@@ -129,7 +129,7 @@ static void reclaimed(void)
     run_once(exchange, "second");
 }
 
-/* The allocator tends to give the address out again, which hides the bug. */
+/* The allocator soon gives the address out again, which hides the bug. */
 static void freed_under_graph(void)
 {
     struct exchange exchange = {rig_allocate(MESSAGE), rig_allocate(MESSAGE), 1, NULL};
@@ -137,7 +137,8 @@ static void freed_under_graph(void)
     replay(&exchange, "first");
     if (rig.rank == 1) {
         CHECK(cuMemFree((CUdeviceptr)exchange.receive));
-        rig_allocate(MESSAGE);
+        for (int tries = 0; rig_allocate(MESSAGE) != exchange.receive; tries++)
+            CHECK(tries == 100);
     }
     replay(&exchange, "second");
     CHECK(cuGraphExecDestroy(exchange.graph));

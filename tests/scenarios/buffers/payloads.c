@@ -1,6 +1,7 @@
 /* Traffic for the payload checks: every kind of operation, special values, and a timed loop. */
 #include "tests/scenarios/buffers/rig.h"
 
+#include <dlfcn.h>
 #include <math.h>
 #include <stdio.h>
 #include <time.h>
@@ -75,6 +76,34 @@ static void nan_traffic(void)
 static void nan_graph_traffic(void)
 {
     run_steps(true, 3);
+}
+
+/* The stand-in lacks these two. */
+static void rooted(void)
+{
+    __typeof__(ncclGather) *gather = dlsym(RTLD_DEFAULT, "ncclGather");
+    __typeof__(ncclScatter) *scatter = dlsym(RTLD_DEFAULT, "ncclScatter");
+    CHECK(!gather || !scatter);
+    input = rig_allocate(BYTES);
+    output = rig_allocate(BYTES);
+    rig_fill(input, BYTES, 7 * rig.rank);
+    CHECK(gather(input, output, COUNT, ncclUint8, 1, rig.comm, rig.stream));
+    CHECK(scatter(input, output, COUNT, ncclUint8, 2, rig.comm, rig.stream));
+}
+
+/* Rank 0 issues only after the others have, so a check that waited for its stream would hang. */
+static void held_up(void)
+{
+    input = rig_allocate(BYTES);
+    output = rig_allocate(BYTES);
+    rig_fill(input, BYTES, 0x3c000000);
+    issue_each_kind();
+    CHECK(cuStreamSynchronize(rig.stream));
+    if (rig.rank == 0)
+        rig_await_peers();
+    issue_each_kind();
+    if (rig.rank > 0)
+        rig_arrive();
 }
 
 /* For each floating type: the largest finite value, two infinities and three NaNs. */
@@ -162,6 +191,8 @@ const struct scenario payload_scenarios[] = {
     {"graph-traffic", 4, graph_traffic, false},
     {"nan", 4, nan_traffic, false},
     {"graph-nan", 4, nan_graph_traffic, false},
+    {"rooted", 4, rooted, false},
+    {"held-up", 4, held_up, false},
     {"special-values", 2, special_values, false},
     {"cost", 2, cost, false},
     {0},

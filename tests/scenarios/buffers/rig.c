@@ -15,6 +15,7 @@ struct rig rig;
 static struct meeting {
     atomic_bool has_id;
     ncclUniqueId id;
+    atomic_int arrivals;
 } * meeting;
 
 void rig_check(int result, const char *call)
@@ -30,6 +31,17 @@ void rig_await(ncclResult_t result)
     while (result == ncclInProgress)
         CHECK(ncclCommGetAsyncError(rig.comm, &result));
     CHECK(result);
+}
+
+void rig_arrive(void)
+{
+    meeting->arrivals++;
+}
+
+void rig_await_peers(void)
+{
+    while (meeting->arrivals < rig.ranks - 1)
+        usleep(1000);
 }
 
 void *rig_allocate(size_t size)

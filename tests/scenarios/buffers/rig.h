@@ -32,6 +32,9 @@ extern struct rig {
 void rig_check(int result, const char *call);
 /* Waits until a non-blocking communicator has done what it was asked. */
 void rig_await(ncclResult_t result);
+/* One rank waits, outside NCCL, until each of the others has arrived. */
+void rig_arrive(void);
+void rig_await_peers(void);
 void *rig_allocate(size_t size);
 /* Word i is `seed` + i. */
 void rig_fill(void *buffer, size_t size, uint32_t seed);
