@@ -7,5 +7,9 @@ libanalyzers_a_SOURCES += \
 	analyzers/diagnose/wait_graph.c analyzers/diagnose/wait_graph.h \
 	analyzers/diagnose/wait_words.c analyzers/diagnose/waiting.h \
 	analyzers/diagnose/waits.c analyzers/diagnose/waits.h \
+	analyzers/diagnose/divergence.c analyzers/diagnose/divergence.h \
+	analyzers/model/history.c analyzers/model/history.h \
+	analyzers/model/rough_clocks.c analyzers/model/rough_clocks.h \
+	analyzers/model/twins.c analyzers/model/twins.h \
 	analyzers/model/host.c analyzers/model/host.h \
 	analyzers/model/in_flight.c analyzers/model/in_flight.h

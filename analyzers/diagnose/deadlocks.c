@@ -1,4 +1,5 @@
 // Describes a circle of waits, and looks for an odd one out in it.
+#include "analyzers/diagnose/divergence.h"
 #include "analyzers/diagnose/wait_graph.h"
 #include "analyzers/diagnose/words.h"
 
@@ -28,41 +29,37 @@ static GPtrArray *find_circle(struct node *start)
     return backwards;
 }
 
-static void describe_step(struct finding *finding, const struct node *node)
+// Why the next rank round the circle does not come: a blocking call if there is one on the way.
+static void describe_reason(struct finding *finding, GPtrArray *backwards, unsigned meeting)
 {
-    int rank = node->rank ? node->rank->number : 0;
-    if (node->kind == NODE_MEETING) {
-        g_autoptr(GPtrArray) ranks = meeting_ranks(node);
-        ADD_LINE(finding->evidence, "%s waited %s in %s, from %s", words_ranks(ranks),
-                 words_duration(node->until - node->since), words_node(node),
-                 words_node_site(node));
-    } else if (node->kind == NODE_BLOCKED) {
-        ADD_LINE(finding->evidence, "  for rank %d, which is blocked in %s, from %s", rank,
-                 words_node(node), words_node_site(node));
-    } else if (node->kind == NODE_HOST) {
-        ADD_LINE(finding->evidence, "  for rank %d, which has not issued it", rank);
-    } else if (node->kind == NODE_KERNEL && !node->waits_for_peers) {
-        ADD_LINE(finding->evidence, "  for rank %d, where it is queued behind the next", rank);
-    } else {
-        ADD_LINE(finding->evidence, "  for rank %d, which is held in the next", rank);
+    const struct node *first = NULL, *last = NULL, *blocked = NULL;
+    for (unsigned i = meeting; i-- > 0 && ((struct node *)backwards->pdata[i])->rank;) {
+        last = backwards->pdata[i];
+        first = first ?: last;
+        blocked = last->kind == NODE_BLOCKED ? last : blocked;
     }
+    if (!first)
+        return;
+    const char *reason = blocked ? words_format("is blocked in %s, from %s, behind", words_node(blocked),
+                                                words_node_site(blocked))
+                         : first->kind == NODE_KERNEL ? "has it queued behind"
+                                                      : "has not issued it, and waits in";
+    ADD_LINE(finding->evidence, "  for rank %d, which %s %s", first->rank->number, reason,
+             words_node(last));
 }
 
-// Each meeting, and the first thing on the way from it to the next that says why.
 static void describe_circle(struct finding *finding, struct node *start)
 {
     g_autoptr(GPtrArray) backwards = find_circle(start);
     unsigned meetings = 0;
     for (unsigned i = backwards->len; i-- > 0;) {
-        const struct node *node = backwards->pdata[i], *reason = NULL;
+        const struct node *node = backwards->pdata[i];
         if (node->kind != NODE_MEETING || meetings++ >= STEPS_SHOWN)
             continue;
-        describe_step(finding, node);
-        for (unsigned j = i; j-- > 0 && ((struct node *)backwards->pdata[j])->rank;)
-            if (!reason || ((struct node *)backwards->pdata[j])->kind == NODE_BLOCKED)
-                reason = backwards->pdata[j];
-        if (reason)
-            describe_step(finding, reason);
+        g_autoptr(GPtrArray) ranks = meeting_ranks(node);
+        ADD_LINE(finding->evidence, "%s waited %s in %s, from %s", words_ranks(ranks),
+                 words_duration(node->until - node->since), words_node(node), words_node_site(node));
+        describe_reason(finding, backwards, i);
     }
     if (meetings > STEPS_SHOWN)
         ADD_LINE(finding->evidence, "and so on, through %u more", meetings - STEPS_SHOWN);
@@ -80,15 +77,21 @@ static GPtrArray *camp_of(const struct node *meeting)
 }
 
 // Where two camps took two operations in opposite orders, the smaller is out of line.
-static GPtrArray *find_odd_ones(GPtrArray *meetings)
+static void find_smaller_camp(GPtrArray *meetings, GPtrArray *odd)
 {
-    if (meetings->len != 2)
-        return g_ptr_array_new();
     g_autoptr(GPtrArray) first = camp_of(meetings->pdata[0]);
     g_autoptr(GPtrArray) second = camp_of(meetings->pdata[1]);
-    if (first->len == second->len)
-        return g_ptr_array_new();
-    return g_ptr_array_ref(first->len < second->len ? first : second);
+    if (first->len != second->len)
+        g_ptr_array_extend(odd, first->len < second->len ? first : second, NULL, NULL);
+}
+
+static const struct member *find_stray(const struct job *job, GPtrArray *component)
+{
+    g_autoptr(GPtrArray) members = g_ptr_array_new();
+    EACH (struct node, node, component)
+        if (node->rank && node->op)
+            g_ptr_array_add(members, node->op->member);
+    return divergence_odd_one(job, members);
 }
 
 static bool is_plain_synchronisation(const struct blocked_call *call)
@@ -136,7 +139,12 @@ struct finding *report_deadlock(struct inquiry *inquiry, GPtrArray *component)
     g_ptr_array_sort(meetings, earliest_first);
     struct node *first = meetings->pdata[0];
     const struct node *blocked = find_blocking_call(component);
-    g_autoptr(GPtrArray) odd = find_odd_ones(meetings);
+    const struct member *stray = find_stray(inquiry->job, component);
+    g_autoptr(GPtrArray) odd = g_ptr_array_new();
+    if (stray)
+        g_ptr_array_add(odd, stray->rank);
+    else if (meetings->len == 2)
+        find_smaller_camp(meetings, odd);
     const char *who = words_ranks(ranks);
     struct finding *finding =
         blocked ? diagnosis_add(inquiry->diagnosis, CAUSE_BLOCKING_CALL, LIKELY, first->since,
@@ -145,7 +153,9 @@ struct finding *report_deadlock(struct inquiry *inquiry, GPtrArray *component)
                 : diagnosis_add(inquiry->diagnosis, CAUSE_CIRCULAR_WAIT, LIKELY, first->since,
                                 "%s wait for each other in a cycle.", who);
     describe_circle(finding, first);
-    if (odd->len > 0)
+    if (stray)
+        divergence_describe_stray(finding, divergence_stray(inquiry->job, stray));
+    else if (odd->len > 0)
         ADD_LINE(finding->evidence, "%s took these in a different order from the rest",
                  words_who(odd));
     else if (!blocked && !are_all_messages(meetings))

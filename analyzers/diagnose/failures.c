@@ -45,7 +45,7 @@ static int64_t find_threshold(const struct job *job)
     EACH (struct rank, rank, job->ranks)
         EACH (struct op, op, rank->pending) {
             int64_t wait = waited_until(op) - waited_since(op);
-            if (op->member->gave_up && op->state == OP_RUNNING && wait > least)
+            if (op->released && op->state == OP_RUNNING && wait > least)
                 threshold = MIN(threshold, MAX(least, wait / 2));
         }
     return threshold;
@@ -68,6 +68,9 @@ static void find_waits(const struct inquiry *inquiry, const struct process *proc
         if (rank->held_since)
             note_wait(inquiry, standing, job_time(process, rank->held_since), last_seen(process));
     }
+    const struct span *last = &process->last_wait;
+    note_wait(inquiry, standing, job_time(process, last->end - last->length),
+              job_time(process, last->end));
     g_autoptr(GPtrArray) threads = table_values(process->state->threads);
     EACH (struct thread, thread, threads)
         if (thread->call.id)

@@ -4,6 +4,11 @@
 #include "analyzers/diagnose/diagnosis.h"
 #include "analyzers/diagnose/waiting.h"
 
+enum {
+    // Past this, further faults join an earlier finding.
+    MAX_FINDINGS = 16
+};
+
 // What the inquiry knows of one rank. Times are on the job's clock, and FOREVER if they never came.
 struct standing {
     int64_t waiting_since; // in the earliest of its waits that lasted too long

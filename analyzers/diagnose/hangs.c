@@ -7,11 +7,6 @@
 // Ranks' records are not read at one instant, so even a sure circle must last a little.
 #define SURE_CIRCLE SECOND
 
-enum {
-    // Past this, roots join an earlier finding of their cause, and circles the last one.
-    MAX_FINDINGS = 16
-};
-
 // Roots that make one finding.
 struct group {
     enum cause cause;
@@ -105,7 +100,7 @@ static void add_root(struct hangs *hangs, struct node *root)
 // A meeting that peers have completed holds nobody up.
 static bool is_binding(const struct node *node, const struct link *link)
 {
-    bool is_over = link->to->kind == NODE_MEETING && !link->to->links->len && !link->to->finding;
+    bool is_over = link->to->kind == NODE_MEETING && !link->to->links->len;
     return node->is_lasting && !node->finding && !is_over;
 }
 

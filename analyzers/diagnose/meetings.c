@@ -198,9 +198,16 @@ static void link_operation(struct waits *waits, struct node *meeting)
 {
     const struct channel *channel = op_channel(meeting->op);
     meeting->size = channel->expected;
-    if ((meeting->finding = mismatch_behind(waits, channel, meeting->op->number)))
+    struct finding *mismatch = mismatch_behind(waits, channel, meeting->op->number);
+    if (mismatch) {
+        struct node *fault = graph_add(waits->graph, NODE_FAULT, NULL);
+        fault->finding = mismatch;
+        graph_link(meeting, fault, LINK_SEEN);
+    }
+    // A rank that has not even come to the mismatch has some other reason.
+    if (mismatch && meeting->op->number > g_array_index(channel->mismatch, struct op, 0).number)
         return;
-    bool over = is_over(channel, meeting);
+    bool over = !mismatch && is_over(channel, meeting);
     for (int i = 0; i < channel->traced; i++) {
         if (over)
             link_if_down(waits, meeting, channel->parties[i].member);

@@ -74,7 +74,7 @@ static enum cause cause_of_call(const struct node *root)
 
 enum cause root_cause(const struct inquiry *inquiry, const struct node *root)
 {
-    if (!root->rank || standing_of(inquiry, root->rank)->fault)
+    if (!root->rank || root->finding || standing_of(inquiry, root->rank)->fault)
         return CAUSE_COUNT;
     if (root->kind == NODE_DEPARTURE)
         return left_of_itself(inquiry, root) ? CAUSE_LEFT_EARLY : CAUSE_COUNT;

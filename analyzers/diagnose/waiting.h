@@ -32,8 +32,7 @@ static inline int64_t last_seen(const struct process *process)
 static inline int64_t waited_until(const struct op *op)
 {
     const struct process *process = op->member->process;
-    int64_t cut = member_cut_off(op->member);
-    return cut ? job_time(process, cut) : last_seen(process);
+    return op->released ? job_time(process, op->released) : last_seen(process);
 }
 
 static inline int64_t waited_since(const struct op *op)

@@ -93,11 +93,13 @@ const char *words_op(const struct op *op)
 const char *words_arguments(const struct op *op)
 {
     GString *phrase = g_string_new("");
-    g_string_printf(phrase, "%s of %" PRIu64 " %s", operation_name(op->operation),
-                    (uint64_t)op->count, datatype_name(op->datatype));
-    if (operation_reduces(op->operation))
+    g_string_assign(phrase, operation_name(op->operation));
+    if (op->count != NOT_RECORDED)
+        g_string_append_printf(phrase, " of %" PRIu64 " %s", (uint64_t)op->count,
+                               op->datatype == NOT_RECORDED ? "elements" : datatype_name(op->datatype));
+    if (operation_reduces(op->operation) && op->reduction != NOT_RECORDED)
         g_string_append_printf(phrase, ", %s", reduction_name(op->reduction));
-    if (operation_has_root(op->operation))
+    if (operation_has_root(op->operation) && op->peer != NOT_RECORDED)
         g_string_append_printf(phrase, ", root %d", op->peer);
     return words_keep(phrase);
 }

@@ -4,6 +4,9 @@
 
 #include "analyzers/model/nccl_terms.h"
 
+// A job aborts its communicators one by one, and each can take a while.
+#define ABORT_RUN (60 * SECOND)
+
 enum {
     MAX_ERRORS = 32
 };
@@ -73,8 +76,11 @@ void host_enter(struct process *process, const struct thread *thread)
     struct member *member = process_member(process, call->comm);
     if (operation == OPERATION_CREATE)
         enter_creation(process, call);
-    if (member && (operation == OPERATION_ABORT || operation == OPERATION_REVOKE))
+    if (member && (operation == OPERATION_ABORT || operation == OPERATION_REVOKE)) {
         member->gave_up = member->gave_up ?: call->time;
+        if (call->time - process->aborted > ABORT_RUN)
+            process->aborted = call->time;
+    }
     if (member && (operation == OPERATION_ABORT || operation == OPERATION_DESTROY))
         member->left = call->time;
 }

@@ -2,6 +2,7 @@
 
 #include "analyzers/model/aspects.h"
 #include "analyzers/model/host.h"
+#include "analyzers/model/twins.h"
 #include "tracer/format/launcher.h"
 
 static void free_function(struct function *function)
@@ -27,6 +28,8 @@ static void free_member(struct member *member)
 static void free_rank(struct rank *rank)
 {
     g_clear_pointer(&rank->pending, g_ptr_array_unref);
+    for (unsigned i = 0; i < LIKENESS_COUNT; i++)
+        g_free(rank->strays[i]);
     g_free(rank);
 }
 
@@ -39,8 +42,14 @@ static void free_comm(struct comm *comm)
 
 static void free_channel(struct channel *channel)
 {
-    for (int i = 0; i < channel->traced; i++)
-        g_clear_pointer(&channel->parties[i].pending, g_array_unref);
+    for (struct party *party = channel->parties; party < channel->parties + channel->traced;
+         party++) {
+        g_clear_pointer(&party->pending, g_array_unref);
+        g_free(party->aftermath);
+        g_free(party->buffer_uses);
+        g_free(party->drift);
+    }
+    g_free(channel->history);
     g_free(channel->parties);
     if (channel->mismatch)
         g_array_unref(channel->mismatch);
@@ -103,11 +112,13 @@ struct job *job_new(void)
     job->ranks = g_ptr_array_new();
     job->comms = g_ptr_array_new_with_free_func((GDestroyNotify)free_comm);
     job->channels = g_ptr_array_new_with_free_func((GDestroyNotify)free_channel);
+    job->twins = twins_new();
     return job;
 }
 
 void job_free(struct job *job)
 {
+    twins_free(job->twins);
     g_ptr_array_unref(job->channels);
     g_ptr_array_unref(job->comms);
     g_ptr_array_unref(job->ranks);

@@ -23,6 +23,28 @@ enum {
     MAX_PENDING = 64, // for each end of a channel; later operations wait behind these
 };
 
+enum {
+    SEQUENCE_LENGTH = 64
+};
+
+// The signatures of some consecutive operations.
+struct sequence {
+    int length;
+    uint32_t signatures[SEQUENCE_LENGTH];
+};
+
+// How closely two ranks' calls are compared.
+enum likeness {
+    ALIKE_IN_KIND,
+    ALIKE_IN_SIZE,
+    LIKENESS_COUNT,
+};
+
+// An operation's time on the GPU.
+struct span {
+    int64_t length, end;
+};
+
 struct function {
     char *name;
     enum operation operation;
@@ -76,6 +98,10 @@ struct process {
     struct error first_error;   // of those that it did not get over
     struct error handled_error; // the first of the others
     struct error gpu_error;
+    int64_t aborted; // when it began its latest run of aborts, or 0
+    // Its longest wait that ended, and the longest that had ended well before that one.
+    struct span longest_wait, earlier_wait;
+    struct span last_wait; // one that only the job's aborts ended
     size_t unmatched; // operations waiting for other processes' to be read
     bool exhausted;
 };
@@ -90,6 +116,8 @@ struct rank {
     GPtrArray *pending;                 // all of those that are kept, in the order of issue
     int64_t last_issued, last_finished; // times
     uint64_t threads;                   // a bit for each that has issued for it
+    uint64_t paths[LIKENESS_COUNT];       // hashes of all that it has issued
+    struct stray *strays[LIKENESS_COUNT]; // where it parted from its last twins, or NULL
     // With no marks: when it entered an operation that a stuck peer cannot have reached, or 0.
     int64_t held_since;
     // Running totals, from which the time between two collectives is taken apart.
@@ -118,6 +146,7 @@ struct member {
     int64_t left;         // when it destroyed or aborted, or 0
     int64_t broke;        // when it got an asynchronous error, or 0
     int64_t last_through; // when it issued the last operation that went through
+    int64_t landmark; // its clock's reading at a moment that all members saw, or 0
     struct joining joining;
     int64_t thread;     // the number of the one that last issued on it, or 0
     int64_t splits;     // how many it has entered
@@ -173,6 +202,7 @@ struct op {
     int64_t entered, returned;
     int64_t since; // in its state, as far as is known
     int64_t began; // when it was seen running, or 0
+    int64_t released; // when an abort or error ended its wait, or 0
     int64_t start, end;
     int64_t waited; // the process's total when it was entered
     struct interval interval;
@@ -187,6 +217,9 @@ struct party {
     bool last_unobserved; // nothing is known of how its last operation fared on the GPU
     int64_t finished;     // the number of the last that is known to have completed
     GArray *pending;      // the first few after that, which never completed; or NULL
+    struct sequence *aftermath; // from the channel's first mismatch on, or NULL
+    struct buffer_uses *buffer_uses;
+    struct drift *drift; // or NULL
 };
 
 // A communicator's collectives, or the messages from one of its ranks to another.
@@ -199,6 +232,7 @@ struct channel {
     GQueue open;           // of struct match, by number
     int64_t closed;
     GArray *mismatch;      // the first operations that disagreed, or NULL
+    struct history *history; // or NULL
     int64_t last_launched; // the number of the last that any rank got out of its call
     int64_t last_mismatch; // a number
 };
@@ -222,6 +256,8 @@ struct job {
     GPtrArray *ranks;     // by number
     GPtrArray *comms;
     GPtrArray *channels;
+    struct twins *twins;
+    bool sizes_vary; // between ranks that run the same code
     enum numbering numbering;
     int expected_ranks;
     int64_t longest_wait; // of operations that completed

@@ -5,6 +5,10 @@
 #include "analyzers/model/lateness.h"
 #include "analyzers/model/nccl_terms.h"
 #include "analyzers/model/progress.h"
+#include "analyzers/model/rough_clocks.h"
+#include "analyzers/model/twins.h"
+#include "analyzers/model/history.h"
+#include "tracer/format/hash.h"
 
 bool matching_agree(const struct op *a, const struct op *b)
 {
@@ -17,6 +21,14 @@ bool matching_agree(const struct op *a, const struct op *b)
     // A user's reduction has a different handle on every rank.
     return a->count == b->count && a->datatype == b->datatype &&
            MIN(a->reduction, FIRST_USER_REDUCTION) == MIN(b->reduction, FIRST_USER_REDUCTION);
+}
+
+uint32_t matching_signature(const struct op *op)
+{
+    uint64_t hash = op->operation >= OPERATION_SEND ? 0 : hash_mix(op->operation, op->peer);
+    if (operation_reduces(op->operation))
+        hash = hash_mix(hash_mix(hash, op->datatype), MIN(op->reduction, FIRST_USER_REDUCTION));
+    return (uint32_t)hash_mix(hash, op_bytes(op)) | 1;
 }
 
 static void add_party(struct channel *channel, int index)
@@ -54,7 +66,7 @@ static struct channel *channel_for(struct job *job, const struct op *op)
     return channel;
 }
 
-static void close_first(struct job *job, struct channel *channel)
+static void close_first(struct channel *channel)
 {
     struct match *match = g_queue_pop_head(&channel->open);
     channel->closed = match->number;
@@ -63,13 +75,14 @@ static void close_first(struct job *job, struct channel *channel)
         agreed &= matching_agree(MATCH_OP(match, 0), MATCH_OP(match, i));
         MATCH_OP(match, i)->member->process->unmatched--;
     }
-    progress_observe(job, channel, match);
+    progress_observe(channel, match);
     if (agreed && !channel->mismatch)
         aspects_compare(channel, match);
     if (!agreed)
         channel->last_mismatch = match->number;
     if (!agreed && !channel->mismatch)
         channel->mismatch = g_array_ref(match->ops);
+    history_observe(channel, match);
     if (!channel->mismatch && operation_synchronises(MATCH_OP(match, 0)->operation) &&
         (int)match->ops->len == channel->traced) {
         clocks_observe(channel->comm, match->ops);
@@ -103,6 +116,7 @@ void matching_deliver(struct job *job, struct op *op)
     if (!party || op->number <= party->issued || op->number <= channel->closed)
         return;
     lateness_measure(op);
+    twins_observe(job->twins, op);
     struct match *match = match_for(channel, party, op->number);
     g_array_append_val(match->ops, *op);
     // By number rather than one by one, so that lost records do not lower the count.
@@ -114,7 +128,7 @@ void matching_deliver(struct job *job, struct op *op)
     op->member->process->unmatched++;
     bool is_whole = (int)match->ops->len == channel->traced;
     while (is_whole && channel->closed < op->number)
-        close_first(job, channel);
+        close_first(channel);
 }
 
 bool matching_close_abandoned(struct job *job)
@@ -127,7 +141,7 @@ bool matching_close_abandoned(struct job *job)
                 reached = MIN(reached, channel->parties[i].issued);
         while (channel->open.head &&
                ((struct match *)channel->open.head->data)->number <= reached) {
-            close_first(job, channel);
+            close_first(channel);
             closed_any = true;
         }
     }
@@ -138,5 +152,7 @@ void matching_conclude(struct job *job)
 {
     matching_close_abandoned(job);
     progress_conclude(job);
+    job->sizes_vary = twins_conclude(job->twins);
     clocks_align(job);
+    rough_clocks_align(job);
 }

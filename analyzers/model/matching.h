@@ -10,3 +10,5 @@ bool matching_close_abandoned(struct job *job);
 void matching_conclude(struct job *job);
 // True if two ranks' operations can complete together.
 bool matching_agree(const struct op *a, const struct op *b);
+// Never 0. Equal for operations that agree, and almost never for others.
+uint32_t matching_signature(const struct op *op);

@@ -1,6 +1,13 @@
 #include "analyzers/model/progress.h"
 
+#include "analyzers/model/history.h"
 #include "analyzers/model/host.h"
+#include "analyzers/model/rough_clocks.h"
+
+// Once one rank aborts, work that was held behind it runs, and then the job ends.
+#define DEATH_THROES (10 * SECOND)
+// A kernel that ran for less had not been waiting.
+#define BRIEF SECOND
 
 static bool anyone_never_issued(const struct channel *channel, const struct match *match)
 {
@@ -10,63 +17,117 @@ static bool anyone_never_issued(const struct channel *channel, const struct matc
     return false;
 }
 
-static bool never_completed(const struct op *op, bool lacks_a_rank)
+// When the operation's own process stopped waiting for it, or 0. Aborting one communicator also
+// frees the streams for the others.
+static int64_t time_given_up(const struct op *op)
 {
-    if (op->state == OP_ENQUEUED)
-        return lacks_a_rank && op->count != 0;
-    // An abort ends the kernel, not the operation.
-    int64_t cut = member_cut_off(op->member);
-    if (op->state == OP_FINISHED)
-        return cut && op->since >= cut && (lacks_a_rank || !op->end || op->end >= cut);
-    return true;
+    int64_t cut = member_cut_off(op->member), aborted = op->member->process->aborted;
+    return aborted > op->entered && (!cut || aborted < cut) ? aborted : cut;
 }
 
-static void keep_pending(struct party *party, struct op op)
+// An abort ends the kernel, not the operation.
+static bool was_cut_off(const struct op *op, bool lacks_a_rank)
 {
-    party->pending = party->pending ?: g_array_new(false, false, sizeof op);
-    if (op.state == OP_FINISHED) {
-        int64_t began = op.start ?: op.began;
-        bool had_begun =
-            began ? began < member_cut_off(op.member) : !op.member->process->saw_running;
-        op.state = had_begun ? OP_RUNNING : OP_QUEUED;
-        op.since = had_begun && began ? began : op.entered;
+    int64_t cut = time_given_up(op);
+    return op->state == OP_FINISHED && cut && op->since >= cut &&
+           (lacks_a_rank || !op->end || op->end >= cut);
+}
+
+static int64_t running_time(const struct op *op)
+{
+    return op->end ? op->end - op->start : op->began ? op->since - op->began : 0;
+}
+
+// Puts an operation that ended only through an abort back into the state that it was in before.
+static void rewind_to_abort(struct op *op, bool lacks_a_rank)
+{
+    int64_t began = op->start ?: op->began;
+    bool had_begun = running_time(op) >= BRIEF;
+    op->released = op->since;
+    if (was_cut_off(op, lacks_a_rank)) {
+        op->released = time_given_up(op);
+        had_begun = began ? op->released - began >= BRIEF || began - op->entered < BRIEF
+                          : !op->member->process->saw_running;
     }
-    op.is_new = op.number == 1;
-    if (party->pending->len < MAX_PENDING)
-        g_array_append_val(party->pending, op);
+    op->state = had_begun ? OP_RUNNING : OP_QUEUED;
+    op->since = had_begun && began ? began : op->entered;
 }
 
-static void note_finished(struct job *job, struct party *party, const struct op *op)
+static void keep_pending(struct channel *channel, struct op op, bool lacks_a_rank)
 {
+    struct party *party = channel_party(channel, &op);
+    party->pending = party->pending ?: g_array_new(false, false, sizeof op);
+    if (party->pending->len == MAX_PENDING)
+        return;
+    if (op.state == OP_FINISHED)
+        rewind_to_abort(&op, lacks_a_rank);
+    op.is_new = channel->source < 0 ? !history_has(channel->history, &op) : op.number == 1;
+    g_array_append_val(party->pending, op);
+}
+
+static void note_finished(struct party *party, const struct op *op)
+{
+    struct process *process = op->member->process;
     struct rank *rank = op->member->rank;
     g_clear_pointer(&party->pending, g_array_unref);
     party->finished = op->number;
-    rank->last_finished = MAX(rank->last_finished, op->end ?: op->since);
+    struct span wait = {running_time(op), op->end ?: op->since};
+    rank->last_finished = MAX(rank->last_finished, wait.end);
     // The first operation also waits out start-up, which says nothing of the job's pace.
-    if (op->number > 1)
-        job->longest_wait = MAX(job->longest_wait, op->end ? op->end - op->start
-                                                           : op->since - (op->began ?: op->since));
+    if (op->number == 1 || wait.length <= process->longest_wait.length)
+        return;
+    if (wait.end - process->longest_wait.end > DEATH_THROES)
+        process->earlier_wait = process->longest_wait;
+    process->longest_wait = wait;
 }
 
-void progress_observe(struct job *job, struct channel *channel, const struct match *match)
+static void note_issued(struct channel *channel, const struct op *op)
 {
-    bool lacks_a_rank = anyone_never_issued(channel, match);
+    struct member *member = op->member;
+    if (op->state != OP_IN_CALL)
+        channel->last_launched = op->number;
+    member->thread = op->batch >> CALL_ID_THREAD_SHIFT;
+    member->rank->threads |= thread_bit(member->thread);
+    member->rank->last_issued = MAX(member->rank->last_issued, op->entered);
+}
+
+void progress_observe(struct channel *channel, const struct match *match)
+{
+    bool lacks_a_rank = anyone_never_issued(channel, match), aborted = false;
+    for (unsigned i = 0; i < match->ops->len; i++)
+        aborted |= was_cut_off(MATCH_OP(match, i), lacks_a_rank);
+    unsigned finished = 0;
     for (unsigned i = 0; i < match->ops->len; i++) {
         const struct op *op = MATCH_OP(match, i);
-        struct party *party = channel_party(channel, op);
-        struct member *member = op->member;
-        member->rank->last_issued = MAX(member->rank->last_issued, op->entered);
-        if (op->state != OP_IN_CALL)
-            channel->last_launched = match->number;
-        member->thread = op->batch >> CALL_ID_THREAD_SHIFT;
-        member->rank->threads |= thread_bit(member->thread);
-        if (never_completed(op, lacks_a_rank)) {
-            keep_pending(party, *op);
+        note_issued(channel, op);
+        bool was_released = aborted && (was_cut_off(op, lacks_a_rank) || op->since - op->entered >= DEATH_THROES);
+        if (op->state == OP_ENQUEUED ? lacks_a_rank && op->count != 0
+                                     : op->state != OP_FINISHED || was_released) {
+            keep_pending(channel, *op, lacks_a_rank);
             continue;
         }
-        member->last_through = MAX(member->last_through, op->entered);
+        op->member->last_through = MAX(op->member->last_through, op->entered);
         if (op->state == OP_FINISHED)
-            note_finished(job, party, op);
+            note_finished(channel_party(channel, op), op);
+        finished += op->state == OP_FINISHED && op->has_own_kernel;
+    }
+    if (finished == match->ops->len && finished > 1 &&
+        operation_synchronises(MATCH_OP(match, 0)->operation))
+        rough_clocks_observe(match->ops);
+}
+
+// A wait that ended as the job was going down is not one that it recovered from.
+static void find_longest_wait(struct job *job)
+{
+    bool any_aborted = false;
+    EACH (struct process, process, job->processes)
+        any_aborted |= process->aborted != 0;
+    EACH (struct process, process, job->processes) {
+        bool was_last = any_aborted && process->end.how &&
+                        process->coverage.alive_until - process->longest_wait.end < DEATH_THROES;
+        process->last_wait = was_last ? process->longest_wait : (struct span){0};
+        job->longest_wait = MAX(job->longest_wait,
+                                (was_last ? process->earlier_wait : process->longest_wait).length);
     }
 }
 
@@ -84,8 +145,16 @@ static void hand_to_rank(struct party *party)
     while (party->pending->len > 0 &&
            g_array_index(party->pending, struct op, 0).since <= rank->process->coverage.last_loss)
         g_array_remove_index(party->pending, 0);
-    for (unsigned i = 0; i < party->pending->len; i++)
-        g_ptr_array_add(rank->pending, &g_array_index(party->pending, struct op, i));
+    for (unsigned i = 0; i < party->pending->len; i++) {
+        struct op *op = &g_array_index(party->pending, struct op, i);
+        op->released = op->released ?: time_given_up(op);
+        // Its turn came only once the streams were freed.
+        if (op->state == OP_RUNNING && op->released && op->since >= op->released) {
+            op->state = OP_QUEUED;
+            op->since = op->entered;
+        }
+        g_ptr_array_add(rank->pending, op);
+    }
 }
 
 static void find_stuck_ranks(struct job *job)
@@ -140,6 +209,7 @@ static void find_held_ranks(struct job *job)
 
 void progress_conclude(struct job *job)
 {
+    find_longest_wait(job);
     find_stuck_ranks(job);
     find_held_ranks(job);
     EACH (struct process, process, job->processes)

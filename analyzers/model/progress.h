@@ -4,5 +4,5 @@
 #include "analyzers/model/job.h"
 
 // Every match comes here, in its channel's order, once no rank will add to it.
-void progress_observe(struct job *job, struct channel *channel, const struct match *match);
+void progress_observe(struct channel *channel, const struct match *match);
 void progress_conclude(struct job *job);
