@@ -96,7 +96,7 @@ static const struct {
     bool leaves_doubt;
     const char *note;
 } blind_spots[] = {
-    {lacks_tail, true,
+    {lacks_tail, false,
      "the trace has no end. The job is running on another host, or its spool was lost or not "
      "collected. Nobody is blamed for what is missing."},
     {is_static, true,
@@ -126,17 +126,20 @@ static void note_bad_ends(struct diagnosis *diagnosis)
 {
     g_autoptr(GPtrArray) ranks = g_ptr_array_new();
     int64_t first = INT64_MAX, last = INT64_MIN;
+    unsigned whole = 0;
     EACH (struct process, process, diagnosis->job->processes) {
+        whole += lacks_tail(process) ? 0 : process->ranks->len;
         if (process->end.how == END_VANISHED || process->end.status != 0) {
             g_ptr_array_extend(ranks, process->ranks, NULL, NULL);
             first = MIN(first, job_time(process, process->end.time));
             last = MAX(last, job_time(process, process->end.time));
         }
     }
+    // Had a rank whose end is lost failed, those with ends would have waited for it.
+    diagnosis->evidence_is_thin |= whole == 0;
     if (ranks->len == 0 || diagnosis->findings->len > 0)
         return;
-    bool together =
-        ranks->len == diagnosis->job->ranks->len && last - first < stall_threshold(diagnosis->job);
+    bool together = ranks->len == whole && last - first < stall_threshold(diagnosis->job);
     diagnosis->evidence_is_thin |= !together;
     ADD_LINE(diagnosis->notes, "%s: killed, or exited with a failure%s.", words_ranks(ranks),
              together ? ", all at once, as when a job is cancelled"

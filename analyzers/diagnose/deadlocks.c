@@ -40,8 +40,8 @@ static void describe_reason(struct finding *finding, GPtrArray *backwards, unsig
     }
     if (!first)
         return;
-    const char *reason = blocked ? words_format("is blocked in %s, from %s, behind", words_node(blocked),
-                                                words_node_site(blocked))
+    const char *reason = blocked ? words_format("is blocked in %s, from %s, behind",
+                                                words_node(blocked), words_node_site(blocked))
                          : first->kind == NODE_KERNEL ? "has it queued behind"
                                                       : "has not issued it, and waits in";
     ADD_LINE(finding->evidence, "  for rank %d, which %s %s", first->rank->number, reason,
@@ -58,7 +58,8 @@ static void describe_circle(struct finding *finding, struct node *start)
             continue;
         g_autoptr(GPtrArray) ranks = meeting_ranks(node);
         ADD_LINE(finding->evidence, "%s waited %s in %s, from %s", words_ranks(ranks),
-                 words_duration(node->until - node->since), words_node(node), words_node_site(node));
+                 words_duration(node->until - node->since), words_node(node),
+                 words_node_site(node));
         describe_reason(finding, backwards, i);
     }
     if (meetings > STEPS_SHOWN)
@@ -130,6 +131,28 @@ static int earliest_first(const void *left, const void *right)
     return COMPARE((*(struct node *const *)left)->since, (*(struct node *const *)right)->since);
 }
 
+// Ranks that pass a creation by go on to wait for those that are in it. NULL for any other circle.
+static struct finding *report_unjoined(struct inquiry *inquiry, GPtrArray *meetings)
+{
+    struct node *creation = NULL;
+    EACH (struct node, meeting, meetings)
+        if (!creation && meeting_creates(meeting))
+            creation = meeting;
+    if (!creation)
+        return NULL;
+    g_autoptr(GPtrArray) absent = g_ptr_array_new();
+    EACH_LINK (link, creation)
+        if (link->to->component == creation->component)
+            g_ptr_array_add(absent, link->to->rank);
+    const char *who = words_who(absent);
+    struct finding *finding =
+        diagnosis_add(inquiry->diagnosis, CAUSE_NEVER_JOINED, LIKELY, creation->since,
+                      "%s never joined %s, and went on.", who, words_node(creation));
+    inquiry_blame(inquiry, finding, absent);
+    describe_circle(finding, creation);
+    return finding;
+}
+
 struct finding *report_deadlock(struct inquiry *inquiry, GPtrArray *component)
 {
     g_autoptr(GPtrArray) meetings = g_ptr_array_new();
@@ -140,6 +163,9 @@ struct finding *report_deadlock(struct inquiry *inquiry, GPtrArray *component)
     struct node *first = meetings->pdata[0];
     const struct node *blocked = find_blocking_call(component);
     const struct member *stray = find_stray(inquiry->job, component);
+    struct finding *unjoined = report_unjoined(inquiry, meetings);
+    if (unjoined)
+        return unjoined;
     g_autoptr(GPtrArray) odd = g_ptr_array_new();
     if (stray)
         g_ptr_array_add(odd, stray->rank);

@@ -8,6 +8,9 @@
 #include "analyzers/diagnose/words.h"
 #include "analyzers/model/host.h"
 
+// Twice the interval of the heartbeat.
+#define SIGN_OF_LIFE (20 * MILLISECOND)
+
 enum {
     STATUS_OF_SIGNAL = 128, // as shells and signal handlers pass one on
     MAX_LATER_DEATHS = 8,
@@ -55,12 +58,17 @@ static bool died(const struct process *process)
     return false;
 }
 
-// It timed out, or saw a peer fail, and its death only followed. Watchdogs end in SIGABRT.
+// Watchdogs end in SIGABRT, so that one is often an answer to something else.
+static bool is_fault(const struct death *death)
+{
+    return death->manner == MANNER_CRASH && death->process->state->signal.number != SIGABRT;
+}
+
+// It timed out, or saw a peer fail, and its death only followed.
 static bool was_victim(const struct inquiry *inquiry, const struct death *death)
 {
     const struct standing *standing = process_standing(inquiry, death->process);
-    bool out_of_the_blue = death->manner == MANNER_CRASH && standing->gave_up == FOREVER &&
-                           death->process->state->signal.number != SIGABRT;
+    bool out_of_the_blue = is_fault(death) && standing->gave_up == FOREVER;
     return saw_peer_fail(death->process) ||
            (standing->waiting_since != FOREVER && !out_of_the_blue);
 }
@@ -145,12 +153,32 @@ static void report(struct inquiry *inquiry, const struct death *death, GPtrArray
         ADD_LINE(finding->evidence, "the job outlived it by %s", words_duration(survival.longest));
 }
 
+// A launcher answers a death within moments, by asking the others to stop. A cancellation asks
+// first.
+static bool preceded_all_asking(const struct job *job, const struct death *death)
+{
+    int64_t lead = death->manner == MANNER_EXIT ? 0 : SIGN_OF_LIFE;
+    bool any = false;
+    EACH (struct process, process, job->processes) {
+        if (!process->end.how || manner_of(process) != MANNER_ASKED)
+            continue;
+        bool same_clock = process->boot == death->process->boot;
+        if (last_seen(process) - death->time <=
+            lead - (same_clock ? 0 : ordering_margin(process, death->process) - ORDERING_MARGIN))
+            return false;
+        any = true;
+    }
+    return any;
+}
+
 // A cancellation reaches hosts at different times, but then no gap in it stands out.
 static bool looks_cancelled(const struct inquiry *inquiry, const struct death *first,
                             GPtrArray *culprits)
 {
     struct survival survival = survival_after(inquiry->job, first);
-    if (first->manner == MANNER_CRASH)
+    bool is_alone = culprits->len == first->process->ranks->len;
+    if (first->manner == MANNER_CRASH ||
+        (is_alone && first->manner != MANNER_ASKED && preceded_all_asking(inquiry->job, first)))
         return false;
     if (survival.ranks == 0 || !inquiry_are_few(inquiry, culprits))
         return true;
@@ -158,7 +186,7 @@ static bool looks_cancelled(const struct inquiry *inquiry, const struct death *f
         return 2 * survival.ranks_for_long <= survival.ranks;
     if (first->manner == MANNER_EXIT || survival.ranks_for_long || survival.ranks_that_noticed)
         return false;
-    return culprits->len > first->process->ranks->len || survival.longest > 2 * survival.shortest;
+    return !is_alone || survival.longest > 2 * survival.shortest;
 }
 
 // The deaths that cannot be told from the first by their times. The most telling manner leads.
@@ -191,9 +219,7 @@ static bool died_alone(const struct job *job, const struct death *death)
 // An exit or an abort can answer a failure elsewhere, through channels that the trace does not see.
 static bool is_independent(const struct inquiry *inquiry, const struct death *death)
 {
-    bool is_fault =
-        death->manner == MANNER_CRASH && death->process->state->signal.number != SIGABRT;
-    if (!is_fault && (death->manner != MANNER_KILL || !died_alone(inquiry->job, death)))
+    if (!is_fault(death) && (death->manner != MANNER_KILL || !died_alone(inquiry->job, death)))
         return false;
     return 2 * survival_after(inquiry->job, death).ranks_for_long >= inquiry->job->ranks->len;
 }
@@ -201,12 +227,19 @@ static bool is_independent(const struct inquiry *inquiry, const struct death *de
 static bool follows_trouble(const struct inquiry *inquiry, const struct death *death)
 {
     const struct finding *first = inquiry_first_finding(inquiry);
-    if (death->time > inquiry->stalled_at || (first && death->time >= first->time))
+    // A mismatch can end in an exit or an abort, but kills nobody.
+    bool could_follow = first && (!g_str_equal(cause_rows[first->cause].kind, "mismatch") ||
+                                  (death->manner != MANNER_KILL && !is_fault(death)));
+    if (death->time > inquiry->stalled_at || (could_follow && death->time >= first->time))
         return true;
-    EACH (struct process, process, inquiry->job->processes)
-        if (saw_peer_fail(process) && death->time - job_time(process, process->first_error.time) >
-                                          ordering_margin(process, death->process))
+    EACH (struct process, process, inquiry->job->processes) {
+        int64_t time =
+            saw_peer_fail(process) ? job_time(process, process->first_error.time) : FOREVER;
+        if (death->time - time > ordering_margin(process, death->process) ||
+            (process_standing(inquiry, process)->fault && died(process) &&
+             last_seen(process) < death->time))
             return true;
+    }
     return false;
 }
 

@@ -138,13 +138,17 @@ void divergence_locate(struct finding *finding, const struct channel *channel, c
     ADD_LINE(finding->evidence,
              "this is the first recorded difference; the calls repeat every %d, so %s may lie "
              "anywhere between operations %" PRId64 " and %" PRId64,
-             distance, shift > 0 ? "the skip" : shift ? "the extra work" : "a skip of whole steps",
+             distance,
+             shift > 0 ? "the skip"
+             : shift   ? "the extra work"
+                       : "a skip of whole steps",
              first, odd->number);
 }
 
 static bool concerns(const struct stray *stray, const struct member *member)
 {
-    return stray && (stray->own.member == member || stray->theirs.member->record.id == member->record.id);
+    return stray &&
+           (stray->own.member == member || stray->theirs.member->record.id == member->record.id);
 }
 
 const struct stray *divergence_stray(const struct job *job, const struct member *member)
@@ -173,7 +177,8 @@ static const struct member *only_stray(GPtrArray *members, enum likeness likenes
 const struct member *divergence_odd_one(const struct job *job, GPtrArray *members)
 {
     return only_stray(members, ALIKE_IN_KIND)
-               ?: job->sizes_vary ? NULL : only_stray(members, ALIKE_IN_SIZE);
+               ?: job->sizes_vary ? NULL
+                                  : only_stray(members, ALIKE_IN_SIZE);
 }
 
 void divergence_describe_stray(struct finding *finding, const struct stray *stray)

@@ -7,7 +7,8 @@
 // How many operations `odd` has skipped against `usual`; negative for extra ones, 0 for neither.
 int divergence_shift(const struct sequence *odd, const struct sequence *usual);
 // The same for two operations of a channel's first mismatch, with the help of its history.
-int divergence_shift_at(const struct channel *channel, const struct op *odd, const struct op *usual);
+int divergence_shift_at(const struct channel *channel, const struct op *odd,
+                        const struct op *usual);
 // "skipped 2 operations", "issued 1 extra operation"
 const char *words_shift(int shift);
 // Adds what shows where the mismatch began, or the interval in which that may lie.

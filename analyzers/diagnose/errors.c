@@ -97,7 +97,8 @@ static void report_own(struct inquiry *inquiry, GPtrArray *processes)
     g_autoptr(GPtrArray) ranks = g_ptr_array_new();
     EACH (struct process, process, processes)
         g_ptr_array_extend(ranks, process->ranks, NULL, NULL);
-    bool few = inquiry_are_few(inquiry, ranks);
+    // Whoever comes last finds /dev/shm full.
+    bool few = inquiry_are_few(inquiry, ranks) && cause_of(first) != CAUSE_SHM_FULL;
     struct finding *finding =
         diagnosis_add(inquiry->diagnosis, cause_of(first), few ? CERTAIN : LIKELY, time_of(first),
                       "%s got %s.", words_who(ranks), words_first_error(first));
@@ -212,7 +213,32 @@ static void note_handled_error(const struct inquiry *inquiry)
     }
 }
 
-// The first to see an error need not have caused it, so nobody is blamed.
+// True if every rank is known to have been there and well when the process got its error.
+static bool all_were_well(const struct inquiry *inquiry, const struct process *first)
+{
+    EACH (struct process, process, inquiry->job->processes) {
+        int64_t doubt = ordering_margin(first, process) - ORDERING_MARGIN;
+        if (process != first &&
+            process_standing(inquiry, process)->known_until - doubt <= time_of(first))
+            return false;
+    }
+    return (int)inquiry->job->ranks->len == inquiry->job->expected_ranks;
+}
+
+// Those that a cancellation reaches last see their connections close.
+static bool followed_cancellation(const struct inquiry *inquiry, const struct process *first)
+{
+    int64_t earliest = FOREVER, latest = INT64_MIN;
+    EACH (struct process, process, inquiry->job->processes) {
+        latest = MAX(latest, last_seen(process));
+        if (process->end.how == END_VANISHED && !first_of(process)->time)
+            earliest = MIN(earliest, last_seen(process));
+    }
+    return earliest < time_of(first) + ORDERING_MARGIN / 10 && latest - earliest < SHORTEST_STALL &&
+           inquiry->stalled_at == FOREVER;
+}
+
+// The first to see an error is at one end of what failed, unless it saw another rank go.
 static struct finding *report_first(struct inquiry *inquiry, const struct process *first)
 {
     const char *sentence =
@@ -222,7 +248,8 @@ static struct finding *report_first(struct inquiry *inquiry, const struct proces
     if (finding && process_standing(inquiry, first)->fault &&
         strcmp(cause_rows[finding->cause].kind, "error") == 0)
         return finding;
-    if (all_exited_well(inquiry->job) || (has_own_error(first) && first->coverage.running)) {
+    if (all_exited_well(inquiry->job) || (has_own_error(first) && first->coverage.running) ||
+        (!finding && followed_cancellation(inquiry, first))) {
         ADD_LINE(inquiry->diagnosis->notes, "%s", sentence);
         return finding;
     }
@@ -230,8 +257,11 @@ static struct finding *report_first(struct inquiry *inquiry, const struct proces
         ADD_LINE(finding->evidence, "%s", sentence);
         g_ptr_array_extend(finding->victims, first->ranks, NULL, NULL);
     } else {
-        finding = diagnosis_add(inquiry->diagnosis, cause_of(first), LIKELY, time_of(first), "%s",
-                                sentence);
+        bool is_suspect = !first->first_error.in_creation && all_were_well(inquiry, first);
+        finding = diagnosis_add(inquiry->diagnosis, cause_of(first), is_suspect ? POSSIBLE : LIKELY,
+                                time_of(first), "%s", sentence);
+        if (is_suspect)
+            inquiry_blame(inquiry, finding, first->ranks);
         EACH (struct rank, rank, inquiry->job->ranks)
             if (rank->stuck && inquiry->diagnosis->findings->len == 1)
                 g_ptr_array_add(finding->victims, rank);

@@ -41,6 +41,9 @@
       "Look in that host's kernel and scheduler logs for an out-of-memory kill, or for a core dump.") \
     C(CRASHED, "crashed", "crash", "A rank's process died of a fault in its own code.", \
       "Read that rank's stack, log or core dump: the other ranks' errors follow from this one.") \
+    C(FELL_SILENT, "fell-silent", "crash", \
+      "A trace stops with no end just as the job stopped, while the other traces go on.", \
+      "Check that the host is up. If it is, run laggard collect there, and report again.") \
     C(FAILED_EXIT, "failed-exit", "crash", \
       "A rank exited with a failure status while the others ran on.", \
       "Read that rank's log: the other ranks' errors follow from this one.") \

@@ -62,9 +62,15 @@ static void note_wait(const struct inquiry *inquiry, struct standing *standing, 
 static void find_waits(const struct inquiry *inquiry, const struct process *process,
                        struct standing *standing)
 {
+    // A host that runs ahead has work queued, and blocks, for as long as its GPU makes progress.
+    int64_t progress = INT64_MIN;
     EACH (struct rank, rank, process->ranks) {
+        int64_t finished = job_time(process, rank->last_finished);
+        progress = MAX(progress, finished);
         EACH (struct op, op, rank->pending)
-            note_wait(inquiry, standing, waited_since(op), waited_until(op));
+            note_wait(inquiry, standing,
+                      op->state == OP_RUNNING ? waited_since(op) : MAX(waited_since(op), finished),
+                      waited_until(op));
         if (rank->held_since)
             note_wait(inquiry, standing, job_time(process, rank->held_since), last_seen(process));
     }
@@ -77,7 +83,8 @@ static void find_waits(const struct inquiry *inquiry, const struct process *proc
             note_wait(inquiry, standing, job_time(process, thread->call.time), last_seen(process));
     g_autoptr(GPtrArray) calls = table_values(process->state->blocked);
     EACH (struct blocked_call, call, calls)
-        note_wait(inquiry, standing, job_time(process, call->record.since), last_seen(process));
+        note_wait(inquiry, standing, MAX(job_time(process, call->record.since), progress),
+                  call->until ? job_time(process, call->until) : last_seen(process));
     EACH (struct member, member, process->members)
         if (member_joining_until(member))
             note_wait(inquiry, standing, job_time(process, member->joining.since),
@@ -149,6 +156,7 @@ void diagnose_failures(struct diagnosis *diagnosis)
     diagnose_deaths(&inquiry);
     diagnose_failed_creations(&inquiry);
     diagnose_hangs(&inquiry);
+    diagnose_silences(&inquiry);
     diagnose_first_error(&inquiry);
     diagnose_conditions(&inquiry);
     EACH (struct finding, finding, diagnosis->findings)

@@ -44,6 +44,7 @@ void diagnose_stops(struct inquiry *inquiry);
 void diagnose_deaths(struct inquiry *inquiry);
 void diagnose_failed_creations(struct inquiry *inquiry);
 void diagnose_hangs(struct inquiry *inquiry);
+void diagnose_silences(struct inquiry *inquiry);
 void diagnose_first_error(struct inquiry *inquiry);
 void diagnose_conditions(struct inquiry *inquiry);
 

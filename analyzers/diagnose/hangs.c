@@ -104,15 +104,6 @@ static bool is_binding(const struct node *node, const struct link *link)
     return node->is_lasting && !node->finding && !is_over;
 }
 
-static bool leads_nowhere_else(GPtrArray *component)
-{
-    EACH (struct node, node, component)
-        EACH_LINK (link, node)
-            if (is_binding(node, link) && link->to->component != component)
-                return false;
-    return true;
-}
-
 static bool only_guessed_to_wait(const struct node *node)
 {
     EACH_LINK (link, node)
@@ -191,6 +182,20 @@ static void judge_end(struct hangs *hangs, GPtrArray *component)
         add_deadlock(hangs, component);
 }
 
+// A circle is one even if its meetings also lack a rank of which nothing is known.
+static bool is_an_end(GPtrArray *component)
+{
+    bool is_circle = component->len > 1 && !all_have_arrived(component);
+    EACH (struct node, node, component)
+        EACH_LINK (link, node) {
+            bool is_unknown = link->to->kind == NODE_UNKNOWN || !link->to->is_lasting;
+            if (is_binding(node, link) && link->to->component != component &&
+                !(is_circle && node->kind == NODE_MEETING && is_unknown))
+                return false;
+        }
+    return true;
+}
+
 static bool has_lasting_wait(const struct node *host)
 {
     EACH_LINK (link, host)
@@ -207,7 +212,7 @@ static void find_ends(struct hangs *hangs)
             g_array_set_size(node->links, 0);
     g_autoptr(GPtrArray) components = graph_components(hangs->graph, is_binding);
     EACH (GPtrArray, component, components)
-        if (leads_nowhere_else(component))
+        if (is_an_end(component))
             judge_end(hangs, component);
 }
 

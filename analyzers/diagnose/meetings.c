@@ -61,6 +61,11 @@ static struct member *split_parent(const struct node *call)
     return call->thread->function->operation == OPERATION_CREATE ? call->member : NULL;
 }
 
+bool meeting_creates(const struct node *meeting)
+{
+    return !meeting->op && (is_creation(meeting->longest) || split_parent(meeting->longest));
+}
+
 static int64_t split_number(const struct node *call)
 {
     return is_creation(call) ? CLAMP(call->member->record.occurrence, 0, FOREVER) + 1
@@ -99,11 +104,29 @@ static bool may_have_lost(const struct process *process, int64_t since)
 }
 
 // When it left the communicator or the job, or FOREVER.
-static int64_t time_of_leaving(const struct member *member)
+static int64_t time_of_leaving(const struct waits *waits, const struct member *member)
 {
     const struct process *process = member->process;
     int64_t gone = member->gave_up ?: member->left ?: process->end.how == END_EXIT ? process->end.time : 0;
-    return gone ? job_time(process, gone) : FOREVER;
+    return MIN(gone ? job_time(process, gone) : FOREVER,
+               standing_of(waits->inquiry, member->rank)->gave_up);
+}
+
+// False unless the rank left before the wait had grown long. One that leaves work in flight
+// without aborting it may have been kept waiting itself.
+static bool link_if_departed(struct waits *waits, struct node *meeting, const struct member *member)
+{
+    int64_t gone = time_of_leaving(waits, member);
+    const struct standing *standing = standing_of(waits->inquiry, member->rank);
+    if (gone - waits->inquiry->threshold >= meeting->since ||
+        (member->rank->stuck &&
+         (standing->gave_up == FOREVER || standing->waiting_since != FOREVER)))
+        return false;
+    struct node *departure = graph_add(waits->graph, NODE_DEPARTURE, member->rank);
+    departure->since = gone;
+    departure->awaited = meeting;
+    graph_link(meeting, departure, LINK_SEEN);
+    return true;
 }
 
 // `known_since` is when the rank was last seen at this kind of meeting.
@@ -115,13 +138,7 @@ static void link_to_absent(struct waits *waits, struct node *meeting, struct mem
         graph_link(meeting, waits_fault(waits, rank), LINK_SEEN);
     } else if (may_have_lost(rank->process, known_since)) {
         graph_link(meeting, waits_unknown(waits, rank), LINK_SEEN);
-    } else if (time_of_leaving(member) - waits->inquiry->threshold < meeting->since &&
-               !rank->stuck) {
-        struct node *departure = graph_add(waits->graph, NODE_DEPARTURE, rank);
-        departure->since = time_of_leaving(member);
-        departure->awaited = meeting;
-        graph_link(meeting, departure, strength);
-    } else {
+    } else if (!link_if_departed(waits, meeting, member)) {
         waits_link_to_host(waits, meeting, member, strength);
     }
 }
@@ -135,7 +152,7 @@ static void link_if_down(struct waits *waits, struct node *meeting, struct membe
     if (waits_fault(waits, member->rank))
         graph_link(meeting, waits_fault(waits, member->rank), LINK_SEEN);
     else if (has_started && standing->known_until - meeting->since < SHORTEST_STALL &&
-             time_of_leaving(member) > standing->known_until + ORDERING_MARGIN)
+             time_of_leaving(waits, member) > standing->known_until + ORDERING_MARGIN)
         graph_link(meeting, waits_unknown(waits, member->rank), LINK_GUESSED);
 }
 
@@ -157,6 +174,8 @@ static void link_to_party(struct waits *waits, struct node *meeting, const struc
     bool has_arrived = carrier && carrier->waits_for_peers && !is_late_in_call(op);
     bool is_behind = member->rank->held_since ||
                      (member->rank->stuck && member->rank->stuck->entered < party->last_entered);
+    if (op && !waits_fault(waits, member->rank) && link_if_departed(waits, meeting, member))
+        return;
     if (party->issued < number || (op && !carrier)) {
         link_to_absent(waits, meeting, member, party->last_entered, strength);
     } else if (has_arrived || party->finished >= number || waits_fault(waits, member->rank)) {
@@ -232,35 +251,54 @@ static void link_split(struct waits *waits, struct node *meeting, const struct c
     }
 }
 
-// A seat has no name until it is taken. Only a communicator of the whole job shows whose it is,
-// or one for which exactly enough ranks are idle.
+// The ways to tell whose an empty seat is, from the surest.
+enum clue {
+    CLUE_WHOLE_JOB,
+    CLUE_IDLE,  // it waits for nothing
+    CLUE_FEWER, // it has made fewer communicators than those that wait
+    CLUE_COUNT,
+};
+
+static GPtrArray *find_unseated(const struct waits *waits, const struct node *meeting,
+                                GHashTable *seated, enum clue clue)
+{
+    GPtrArray *ranks = g_ptr_array_new();
+    EACH (struct rank, rank, waits->inquiry->job->ranks) {
+        const struct standing *standing = standing_of(waits->inquiry, rank);
+        bool fits = clue == CLUE_IDLE    ? standing->fault || standing->waiting_since == FOREVER
+                    : clue == CLUE_FEWER ? rank->process->members->len <
+                                               meeting->longest->rank->process->members->len
+                                         : true;
+        if (fits && !g_hash_table_contains(seated, rank))
+            g_ptr_array_add(ranks, rank);
+    }
+    return ranks;
+}
+
+// A seat has no name until it is taken, so a clue must fit exactly as many ranks as are missing.
 static void link_empty_seats(struct waits *waits, struct node *meeting, const struct comm *comm)
 {
     const struct job *job = waits->inquiry->job;
     g_autoptr(GHashTable) seated = g_hash_table_new(NULL, NULL);
-    g_autoptr(GPtrArray) absent = g_ptr_array_new();
     EACH (struct member, member, comm->members)
         g_hash_table_add(seated, member->rank);
-    bool is_whole_job = comm->size == job->expected_ranks;
-    bool can_count =
-        (int)job->ranks->len == job->expected_ranks && waits->seat_searches++ < MAX_SEAT_SEARCHES;
-    for (unsigned i = 0; (is_whole_job || can_count) && i < job->ranks->len; i++) {
-        struct rank *rank = job->ranks->pdata[i];
-        const struct standing *standing = standing_of(waits->inquiry, rank);
-        if (!g_hash_table_contains(seated, rank) && rank->process->members->len > 0 &&
-            (is_whole_job || standing->fault || standing->waiting_since == FOREVER))
-            g_ptr_array_add(absent, rank);
+    bool is_whole_job = comm->size == job->expected_ranks,
+         all_traced = (int)job->ranks->len == job->expected_ranks;
+    bool may_search = waits->seat_searches++ < MAX_SEAT_SEARCHES && (all_traced || is_whole_job);
+    for (enum clue clue = !is_whole_job; may_search && clue < CLUE_COUNT; clue++) {
+        g_autoptr(GPtrArray) absent = find_unseated(waits, meeting, seated, clue);
+        if (!is_whole_job && absent->len != comm->size - comm->members->len)
+            continue;
+        EACH (struct rank, rank, absent) {
+            // It stands in for the member that the rank never made.
+            struct member stand_in = {.process = rank->process, .rank = rank};
+            link_to_absent(waits, meeting, &stand_in, 0, LINK_SEEN);
+        }
+        if (all_traced)
+            return;
+        break;
     }
-    unsigned missing = comm->size - comm->members->len;
-    if (absent->len != missing)
-        graph_link(meeting, waits_unknown(waits, NULL), LINK_SEEN);
-    if (!is_whole_job && absent->len != missing)
-        return;
-    EACH (struct rank, rank, absent) {
-        // It stands in for the member that the rank never made.
-        struct member stand_in = {.process = rank->process, .rank = rank};
-        link_to_absent(waits, meeting, &stand_in, 0, LINK_SEEN);
-    }
+    graph_link(meeting, waits_unknown(waits, NULL), LINK_SEEN);
 }
 
 static void link_creation(struct waits *waits, struct node *meeting, const struct comm *comm)
@@ -281,7 +319,7 @@ static void link_other_call(struct waits *waits, struct node *meeting, const str
         g_hash_table_add(present, call->member);
     EACH (struct member, member, comm->members) {
         if (waits_fault(waits, member->rank) ||
-            (!g_hash_table_contains(present, member) && time_of_leaving(member) == FOREVER))
+            (!g_hash_table_contains(present, member) && time_of_leaving(waits, member) == FOREVER))
             g_ptr_array_add(absent, member);
     }
     meeting->arrived = (int)(comm->members->len - absent->len);

@@ -67,14 +67,10 @@ static enum cause difference(const struct op *a, const struct op *b)
     return a->count != b->count ? CAUSE_MISMATCH_COUNT : CAUSE_MISMATCH_REDUCTION;
 }
 
-static int64_t time_of(const struct channel *channel)
-{
-    const struct op *op = &g_array_index(channel->mismatch, struct op, 0);
-    return job_time(op->member->process, op->entered);
-}
-
 struct dispute {
     const struct channel *channel;
+    const GArray *ops;
+    int64_t time;
     GPtrArray *camps; // the one in the right first, if there is one
     bool has_odd_ones;
     bool by_twins;
@@ -89,28 +85,33 @@ static void free_dispute(struct dispute *dispute)
 
 static void ask_twins(const struct job *job, struct dispute *dispute)
 {
-    const GArray *ops = dispute->channel->mismatch;
+    const GArray *ops = dispute->ops;
     g_autoptr(GPtrArray) members = g_ptr_array_new();
     for (unsigned i = 0; i < ops->len; i++)
         g_ptr_array_add(members, g_array_index(ops, struct op, i).member);
     const struct member *odd = ops->len == 2 ? divergence_odd_one(job, members) : NULL;
     struct camp *first = dispute->camps->pdata[0];
     // Which graph a replica replays follows from its own input, and may match another's by chance.
-    if (!odd || (first->op->graph && !odd->rank->strays[ALIKE_IN_KIND] && first->op->replay < TELLING_REPLAYS))
+    if (!odd || (first->op->graph && !odd->rank->strays[ALIKE_IN_KIND] &&
+                 first->op->replay < TELLING_REPLAYS))
         return;
     dispute->has_odd_ones = dispute->by_twins = true;
     if (first->op->member == odd)
         g_ptr_array_add(dispute->camps, g_ptr_array_steal_index(dispute->camps, 0));
 }
 
-static struct dispute *hear(const struct job *job, const struct channel *channel)
+static struct dispute *hear(const struct job *job, const struct channel *channel, const GArray *ops)
 {
+    const struct op *any = &g_array_index(ops, struct op, 0);
     struct dispute *dispute = g_new(struct dispute, 1);
-    *dispute = (struct dispute){.channel = channel, .camps = split_into_camps(channel->mismatch)};
+    *dispute = (struct dispute){.channel = channel,
+                                .ops = ops,
+                                .time = job_time(any->member->process, any->entered),
+                                .camps = split_into_camps(ops)};
     int largest = (int)((struct camp *)dispute->camps->pdata[0])->ranks->len;
     // A majority of all members is certain. One of those that got this far must be a clear one.
     bool is_sure = 2 * largest > channel->expected;
-    dispute->has_odd_ones = is_sure || largest >= 2 * ((int)channel->mismatch->len - largest);
+    dispute->has_odd_ones = is_sure || largest >= 2 * ((int)ops->len - largest);
     if (!dispute->has_odd_ones)
         ask_twins(job, dispute);
     dispute->confidence = is_sure || !dispute->has_odd_ones ? CERTAIN : LIKELY;
@@ -127,25 +128,27 @@ static struct finding *summarise(struct diagnosis *diagnosis, const struct dispu
 {
     const struct op *usual = ((struct camp *)dispute->camps->pdata[0])->op;
     const struct op *other = ((struct camp *)dispute->camps->pdata[1])->op;
-    int64_t time = time_of(dispute->channel);
+    int64_t time = dispute->time;
     const char *who = words_who(odd);
     if (shift)
-        return diagnosis_add(diagnosis, shift > 0 ? CAUSE_SKIPPED : CAUSE_EXTRA, dispute->confidence,
-                             time, "%s %s, and so met %s with another.", who, words_shift(shift),
-                             words_op(usual));
-    enum cause cause = replayed_other_graphs(usual, other) ? CAUSE_MISMATCH_GRAPH : difference(usual, other);
+        return diagnosis_add(diagnosis, shift > 0 ? CAUSE_SKIPPED : CAUSE_EXTRA,
+                             dispute->confidence, time, "%s %s, and so met %s with another.", who,
+                             words_shift(shift), words_op(usual));
+    enum cause cause =
+        replayed_other_graphs(usual, other) ? CAUSE_MISMATCH_GRAPH : difference(usual, other);
     const char *verb = !dispute->has_odd_ones ? "disagree"
                        : odd->len > 1         ? "differ from the rest"
                                               : "differs from the rest";
-    return diagnosis_add(diagnosis, cause, dispute->confidence, time, "%s %s on the %s, at %s.", who,
-                         verb, subjects[cause], words_op(usual));
+    return diagnosis_add(diagnosis, cause, dispute->confidence, time, "%s %s on the %s, at %s.",
+                         who, verb, subjects[cause], words_op(usual));
 }
 
 static void describe_camps(struct finding *finding, const struct dispute *dispute)
 {
     for (unsigned i = 0; i < MIN(dispute->camps->len, CAMPS_SHOWN); i++) {
         struct camp *camp = dispute->camps->pdata[i];
-        const char *graph = camp->op->graph ? words_format(" in graph %" PRId64, camp->op->graph) : "";
+        const char *graph =
+            camp->op->graph ? words_format(" in graph %" PRId64, camp->op->graph) : "";
         ADD_LINE(finding->evidence, "%s: %s%s, from %s", words_ranks(camp->ranks),
                  words_arguments(camp->op), graph, words_site(camp->op));
     }
@@ -153,7 +156,8 @@ static void describe_camps(struct finding *finding, const struct dispute *disput
         ADD_LINE(finding->evidence, "and %u more camps", dispute->camps->len - CAMPS_SHOWN);
     const struct op *first = ((struct camp *)dispute->camps->pdata[0])->op;
     if (channel_party((struct channel *)dispute->channel, first)->finished >= first->number)
-        ADD_LINE(finding->evidence, "it completed all the same, so results from there on are in doubt");
+        ADD_LINE(finding->evidence,
+                 "it completed all the same, so results from there on are in doubt");
 }
 
 // A rank that is out of step disagrees again, and one that is cleaning up after an error differs.
@@ -165,7 +169,7 @@ static bool is_explained(struct inquiry *inquiry, const struct dispute *dispute,
             g_hash_table_insert(inquiry->mismatches, (void *)dispute->channel, standing->fault);
             return true;
         }
-        if (standing->known_until < time_of(dispute->channel) &&
+        if (standing->known_until < dispute->time &&
             (standing->gave_up != FOREVER || saw_peer_fail(rank->process)))
             return true;
     }
@@ -177,17 +181,20 @@ static void report(struct inquiry *inquiry, const struct dispute *dispute)
     g_autoptr(GPtrArray) odd = g_ptr_array_new();
     for (unsigned i = dispute->has_odd_ones; i < dispute->camps->len; i++)
         g_ptr_array_extend(odd, ((struct camp *)dispute->camps->pdata[i])->ranks, NULL, NULL);
-    if (is_explained(inquiry, dispute, odd))
+    bool is_first = dispute->ops == dispute->channel->mismatch;
+    if ((!is_first && (dispute->confidence != CERTAIN || !dispute->has_odd_ones)) ||
+        is_explained(inquiry, dispute, odd))
         return;
     const struct op *usual = ((struct camp *)dispute->camps->pdata[0])->op;
     const struct op *other = ((struct camp *)dispute->camps->pdata[1])->op;
-    int shift = replayed_other_graphs(usual, other) || dispute->camps->len > 2
+    int shift = !is_first || replayed_other_graphs(usual, other) || dispute->camps->len > 2
                     ? 0
                     : divergence_shift_at(dispute->channel, other, usual);
     struct finding *finding =
         summarise(inquiry->diagnosis, dispute, odd, dispute->has_odd_ones ? shift : 0);
     inquiry_blame(inquiry, finding, odd);
-    g_hash_table_insert(inquiry->mismatches, (void *)dispute->channel, finding);
+    if (is_first)
+        g_hash_table_insert(inquiry->mismatches, (void *)dispute->channel, finding);
     describe_camps(finding, dispute);
     if (!dispute->has_odd_ones)
         g_ptr_array_set_size(finding->culprits, 0);
@@ -196,7 +203,8 @@ static void report(struct inquiry *inquiry, const struct dispute *dispute)
                  words_shift(shift), usual->member->rank->number, words_shift(-shift));
     if (dispute->by_twins)
         divergence_describe_stray(finding, divergence_stray(inquiry->job, other->member));
-    else if (finding->cause != CAUSE_MISMATCH_GRAPH && finding->cause != CAUSE_MISMATCH_REDUCTION)
+    else if (is_first && finding->cause != CAUSE_MISMATCH_GRAPH &&
+             finding->cause != CAUSE_MISMATCH_REDUCTION)
         divergence_locate(finding, dispute->channel, other, shift);
 }
 
@@ -204,16 +212,19 @@ static void report(struct inquiry *inquiry, const struct dispute *dispute)
 static int clearest_first(const void *left, const void *right)
 {
     const struct dispute *a = *(struct dispute *const *)left, *b = *(struct dispute *const *)right;
-    return COMPARE(b->has_odd_ones, a->has_odd_ones)
-               ?: COMPARE(time_of(a->channel), time_of(b->channel));
+    return COMPARE(b->has_odd_ones, a->has_odd_ones) ?: COMPARE(a->time, b->time);
 }
 
 void diagnose_mismatches(struct inquiry *inquiry)
 {
     g_autoptr(GPtrArray) disputes = g_ptr_array_new_with_free_func((GDestroyNotify)free_dispute);
-    EACH (struct channel, channel, inquiry->job->channels)
+    EACH (struct channel, channel, inquiry->job->channels) {
         if (channel->mismatch)
-            g_ptr_array_add(disputes, hear(inquiry->job, channel));
+            g_ptr_array_add(disputes, hear(inquiry->job, channel, channel->mismatch));
+        for (unsigned i = 0; channel->later_mismatches && i < channel->later_mismatches->len; i++)
+            g_ptr_array_add(disputes,
+                            hear(inquiry->job, channel, channel->later_mismatches->pdata[i]));
+    }
     g_ptr_array_sort(disputes, clearest_first);
     EACH (struct dispute, dispute, disputes)
         if (inquiry->diagnosis->findings->len < MAX_FINDINGS)

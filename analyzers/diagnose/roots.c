@@ -105,7 +105,7 @@ static const struct {
     [CAUSE_NEVER_ISSUED] = {"never issued", false, "never-issued"},
     [CAUSE_NEVER_JOINED] = {"never joined", false, "never-issued"},
     [CAUSE_BUSY_ELSEWHERE] = {"kept busy elsewhere, and never issued", false, "busy-elsewhere"},
-    [CAUSE_LEFT_EARLY] = {"left without issuing", false, "exited"},
+    [CAUSE_LEFT_EARLY] = {"left without completing", false, "exited"},
     [CAUSE_STUCK_ON_GPU] = {"waited for the GPU, and never issued", false, "blocked"},
     [CAUSE_NEVER_STARTED] = {"issued, but never started,", true, "queued"},
     [CAUSE_LEFT_BEHIND] = {"never finished", true, NULL},

@@ -72,6 +72,8 @@ void graph_find_victims(GPtrArray *roots, GPtrArray *victims);
 
 // NCCL does not finish with a communicator while a graph holds its kernels.
 bool call_waits_for_graph(const struct node *call);
+// True for a creation or a split.
+bool meeting_creates(const struct node *meeting);
 // The graph of the job's last state.
 GPtrArray *waits_build(const struct inquiry *inquiry);
 

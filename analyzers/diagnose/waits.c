@@ -197,16 +197,16 @@ static void add_blocked(struct waits *waits, struct rank *rank, const struct blo
     const struct record_blocked *record = &call->record;
     struct node *node = graph_add(waits->graph, NODE_BLOCKED, rank);
     node->blocked = call;
-    set_span(waits, node, job_time(process, record->since), last_seen(process), false);
+    set_span(waits, node, job_time(process, record->since),
+             call->until ? job_time(process, call->until) : last_seen(process), false);
     g_ptr_array_add(nodes_of(waits, rank)->calls, node);
     EACH (struct node, tail, nodes_of(waits, rank)->tails) {
         bool covers = record->waits_for == BLOCKED_ON_DEVICE ||
                       (record->waits_for == BLOCKED_ON_STREAM && record->stream == tail->op->queue);
         graph_link(node, tail, covers && tail->op->entered < record->since ? LINK_SURE : LINK_SEEN);
     }
-    if (node->links->len > 0)
-        node->is_lasting = true;
-    else if (!sees_all_kernels(rank))
+    node->is_lasting |= node->links->len > 0 && node->until - node->since >= SECOND;
+    if (node->links->len == 0 && !sees_all_kernels(rank))
         graph_link(node, waits_unknown(waits, rank), LINK_GUESSED);
 }
 

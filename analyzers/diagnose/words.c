@@ -96,7 +96,8 @@ const char *words_arguments(const struct op *op)
     g_string_assign(phrase, operation_name(op->operation));
     if (op->count != NOT_RECORDED)
         g_string_append_printf(phrase, " of %" PRIu64 " %s", (uint64_t)op->count,
-                               op->datatype == NOT_RECORDED ? "elements" : datatype_name(op->datatype));
+                               op->datatype == NOT_RECORDED ? "elements"
+                                                            : datatype_name(op->datatype));
     if (operation_reduces(op->operation) && op->reduction != NOT_RECORDED)
         g_string_append_printf(phrase, ", %s", reduction_name(op->reduction));
     if (operation_has_root(op->operation) && op->peer != NOT_RECORDED)

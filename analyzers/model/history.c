@@ -6,6 +6,7 @@
 
 enum {
     BUFFER_SLOTS = 64,
+    MAX_LATER_MISMATCHES = 4,
 };
 
 // When a party last used each of its recent buffers. One that collides is forgotten.
@@ -77,10 +78,11 @@ static void compare(struct channel *channel, const struct match *match, enum sig
     for (unsigned i = 0; most >= 0 && i < match->ops->len; i++)
         if (values[i] && values[i] != values[most])
             note_drift(channel_party(channel, MATCH_OP(match, i)),
-                       (struct drift){.sign = sign,
-                                      .shift = sign == SIGN_BUFFER ? (int64_t)(values[most] - values[i]) : 0,
-                                      .own = *MATCH_OP(match, i),
-                                      .theirs = *MATCH_OP(match, most)});
+                       (struct drift){
+                           .sign = sign,
+                           .shift = sign == SIGN_BUFFER ? (int64_t)(values[most] - values[i]) : 0,
+                           .own = *MATCH_OP(match, i),
+                           .theirs = *MATCH_OP(match, most)});
 }
 
 static void look_for_drift(struct channel *channel, const struct match *match)
@@ -108,8 +110,31 @@ static void record_aftermath(struct channel *channel, const struct match *match)
     }
 }
 
+static void note_newcomers_to_mismatch(struct channel *channel, const struct match *match)
+{
+    unsigned count = match->ops->len;
+    g_autofree uint64_t *signatures = g_new(uint64_t, count);
+    for (unsigned i = 0; i < count; i++)
+        signatures[i] = matching_signature(MATCH_OP(match, i));
+    int most = find_majority(signatures, count);
+    bool is_new = false;
+    for (unsigned i = 0; most >= 0 && i < count; i++) {
+        struct party *party = channel_party(channel, MATCH_OP(match, i));
+        is_new |= signatures[i] != signatures[most] && !party->has_differed;
+        party->has_differed |= signatures[i] != signatures[most];
+    }
+    if (!is_new || match->ops == channel->mismatch)
+        return;
+    GPtrArray **later = &channel->later_mismatches;
+    *later = *later ?: g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    if ((*later)->len < MAX_LATER_MISMATCHES)
+        g_ptr_array_add(*later, g_array_ref(match->ops));
+}
+
 void history_observe(struct channel *channel, const struct match *match)
 {
+    if (channel->last_mismatch == match->number)
+        note_newcomers_to_mismatch(channel, match);
     if (channel->mismatch) {
         record_aftermath(channel, match);
         return;
@@ -120,7 +145,8 @@ void history_observe(struct channel *channel, const struct match *match)
     struct history *history = channel->history = channel->history ?: g_new0(struct history, 1);
     // What one rank issued beyond the others is not yet known to agree.
     if (match->ops->len > 1 && (int)match->ops->len == channel->traced)
-        history->signatures[history->count++ % HISTORY_LENGTH] = matching_signature(MATCH_OP(match, 0));
+        history->signatures[history->count++ % HISTORY_LENGTH] =
+            matching_signature(MATCH_OP(match, 0));
     if (match->ops->len > 2)
         look_for_drift(channel, match);
 }

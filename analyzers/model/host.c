@@ -149,9 +149,20 @@ static void on_blocked(struct host *host, const struct record *record)
     size_t size = strlen(name) + 1;
     struct blocked_call *blocked = g_malloc(sizeof *blocked + size);
     blocked->record = record->blocked;
+    blocked->until = 0;
     blocked->thread = (intptr_t)g_hash_table_lookup(host->thread_numbers, KEY(record->blocked.tid));
     memcpy(blocked->name, name, size);
     g_hash_table_insert(host->blocked, KEY(record->blocked.tid), blocked);
+}
+
+// A long one may prove to have been ended by an abort.
+static void on_unblocked(struct host *host, const struct record_unblocked *record)
+{
+    struct blocked_call *blocked = g_hash_table_lookup(host->blocked, KEY(record->tid));
+    if (blocked && record->time - blocked->record.since >= SECOND)
+        blocked->until = record->time;
+    else
+        g_hash_table_remove(host->blocked, KEY(record->tid));
 }
 
 void host_observe(struct process *process, const struct record *record)
@@ -166,7 +177,7 @@ void host_observe(struct process *process, const struct record *record)
         on_blocked(host, record);
         break;
     case RECORD_UNBLOCKED:
-        g_hash_table_remove(host->blocked, KEY(record->unblocked.tid));
+        on_unblocked(host, &record->unblocked);
         break;
     case RECORD_ASYNC_ERROR:
         on_async_error(process, &record->async_error);
@@ -203,8 +214,12 @@ static bool got_over(const struct process *process, const struct error *error)
     return false;
 }
 
-void host_conclude(struct process *process)
+void host_conclude(struct process *process, int64_t downfall)
 {
+    g_autoptr(GPtrArray) calls = table_values(process->state->blocked);
+    EACH (struct blocked_call, call, calls)
+        if (call->until && call->until < downfall)
+            g_hash_table_remove(process->state->blocked, KEY(call->record.tid));
     EACH (struct error, error, process->state->errors) {
         struct error *first =
             got_over(process, error) ? &process->handled_error : &process->first_error;

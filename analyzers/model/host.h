@@ -11,10 +11,11 @@ struct thread {
     int64_t batch;
 };
 
-// A blocking driver call that has not returned.
+// A thread's last slow driver call.
 struct blocked_call {
     struct record_blocked record;
     int64_t thread; // its number in call ids, or 0 if it never called NCCL
+    int64_t until;  // when it returned, or 0
     char name[];
 };
 
@@ -37,7 +38,8 @@ void host_return(struct process *process, const struct thread *thread,
 // Any record that is not about calls or kernels.
 void host_observe(struct process *process, const struct record *record);
 // Once its operations are matched: sorts the errors into those it got over, and the first other.
-void host_conclude(struct process *process);
+// Of the blocking calls, keeps those that had not returned by `downfall`.
+void host_conclude(struct process *process, int64_t downfall);
 
 static inline struct member *process_member(const struct process *process, int64_t comm)
 {

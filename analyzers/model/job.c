@@ -50,6 +50,7 @@ static void free_channel(struct channel *channel)
         g_free(party->drift);
     }
     g_free(channel->history);
+    g_clear_pointer(&channel->later_mismatches, g_ptr_array_unref);
     g_free(channel->parties);
     if (channel->mismatch)
         g_array_unref(channel->mismatch);

@@ -102,7 +102,7 @@ struct process {
     // Its longest wait that ended, and the longest that had ended well before that one.
     struct span longest_wait, earlier_wait;
     struct span last_wait; // one that only the job's aborts ended
-    size_t unmatched; // operations waiting for other processes' to be read
+    size_t unmatched;      // operations waiting for other processes' to be read
     bool exhausted;
 };
 
@@ -112,10 +112,10 @@ struct rank {
     int64_t device;
     int lane; // among this process's ranks on that device
     int64_t operations;
-    const struct op *stuck;             // its earliest operation that never completed, or NULL
-    GPtrArray *pending;                 // all of those that are kept, in the order of issue
-    int64_t last_issued, last_finished; // times
-    uint64_t threads;                   // a bit for each that has issued for it
+    const struct op *stuck;               // its earliest operation that never completed, or NULL
+    GPtrArray *pending;                   // all of those that are kept, in the order of issue
+    int64_t last_issued, last_finished;   // times
+    uint64_t threads;                     // a bit for each that has issued for it
     uint64_t paths[LIKENESS_COUNT];       // hashes of all that it has issued
     struct stray *strays[LIKENESS_COUNT]; // where it parted from its last twins, or NULL
     // With no marks: when it entered an operation that a stuck peer cannot have reached, or 0.
@@ -146,7 +146,7 @@ struct member {
     int64_t left;         // when it destroyed or aborted, or 0
     int64_t broke;        // when it got an asynchronous error, or 0
     int64_t last_through; // when it issued the last operation that went through
-    int64_t landmark; // its clock's reading at a moment that all members saw, or 0
+    int64_t landmark;     // its clock's reading at a moment that all members saw, or 0
     struct joining joining;
     int64_t thread;     // the number of the one that last issued on it, or 0
     int64_t splits;     // how many it has entered
@@ -161,6 +161,9 @@ struct comm {
     int size;
     GPtrArray *members; // those with a trace, by their rank in it
     GHashTable *channels;
+    // Who last saw all the members meet, and when; NULL if nobody has.
+    const struct process *last_witness;
+    int64_t last_met;
     uint64_t signatures[4]; // a bit set for each distinct collective
 };
 
@@ -200,8 +203,8 @@ struct op {
     int64_t send, receive;
     int64_t capture, graph, replay, position; // 0 outside a graph
     int64_t entered, returned;
-    int64_t since; // in its state, as far as is known
-    int64_t began; // when it was seen running, or 0
+    int64_t since;    // in its state, as far as is known
+    int64_t began;    // when it was seen running, or 0
     int64_t released; // when an abort or error ended its wait, or 0
     int64_t start, end;
     int64_t waited; // the process's total when it was entered
@@ -214,9 +217,10 @@ struct party {
     GList *last_match; // in the channel's open matches, if `issued` is still open
     int64_t issued;
     int64_t last_entered;
-    bool last_unobserved; // nothing is known of how its last operation fared on the GPU
-    int64_t finished;     // the number of the last that is known to have completed
-    GArray *pending;      // the first few after that, which never completed; or NULL
+    bool last_unobserved;       // nothing is known of how its last operation fared on the GPU
+    int64_t finished;           // the number of the last that is known to have completed
+    GArray *pending;            // the first few after that, which never completed; or NULL
+    bool has_differed;          // from a majority
     struct sequence *aftermath; // from the channel's first mismatch on, or NULL
     struct buffer_uses *buffer_uses;
     struct drift *drift; // or NULL
@@ -231,10 +235,11 @@ struct channel {
     struct party *parties; // the traced ones
     GQueue open;           // of struct match, by number
     int64_t closed;
-    GArray *mismatch;      // the first operations that disagreed, or NULL
-    struct history *history; // or NULL
-    int64_t last_launched; // the number of the last that any rank got out of its call
-    int64_t last_mismatch; // a number
+    GArray *mismatch;            // the first operations that disagreed, or NULL
+    GPtrArray *later_mismatches; // in which some other rank differed first; or NULL
+    struct history *history;     // or NULL
+    int64_t last_launched;       // the number of the last that any rank got out of its call
+    int64_t last_mismatch;       // a number
 };
 
 // The same operation on each rank that issued it.

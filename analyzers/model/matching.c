@@ -2,12 +2,12 @@
 
 #include "analyzers/model/aspects.h"
 #include "analyzers/model/clocks.h"
+#include "analyzers/model/history.h"
 #include "analyzers/model/lateness.h"
 #include "analyzers/model/nccl_terms.h"
 #include "analyzers/model/progress.h"
 #include "analyzers/model/rough_clocks.h"
 #include "analyzers/model/twins.h"
-#include "analyzers/model/history.h"
 #include "tracer/format/hash.h"
 
 bool matching_agree(const struct op *a, const struct op *b)

@@ -73,6 +73,10 @@ static void note_finished(struct party *party, const struct op *op)
     party->finished = op->number;
     struct span wait = {running_time(op), op->end ?: op->since};
     rank->last_finished = MAX(rank->last_finished, wait.end);
+    if (operation_synchronises(op->operation)) {
+        op->member->comm->last_witness = process;
+        op->member->comm->last_met = wait.end;
+    }
     // The first operation also waits out start-up, which says nothing of the job's pace.
     if (op->number == 1 || wait.length <= process->longest_wait.length)
         return;
@@ -100,7 +104,8 @@ void progress_observe(struct channel *channel, const struct match *match)
     for (unsigned i = 0; i < match->ops->len; i++) {
         const struct op *op = MATCH_OP(match, i);
         note_issued(channel, op);
-        bool was_released = aborted && (was_cut_off(op, lacks_a_rank) || op->since - op->entered >= DEATH_THROES);
+        bool was_released =
+            aborted && (was_cut_off(op, lacks_a_rank) || op->since - op->entered >= DEATH_THROES);
         if (op->state == OP_ENQUEUED ? lacks_a_rank && op->count != 0
                                      : op->state != OP_FINISHED || was_released) {
             keep_pending(channel, *op, lacks_a_rank);
@@ -116,18 +121,38 @@ void progress_observe(struct channel *channel, const struct match *match)
         rough_clocks_observe(match->ops);
 }
 
+static bool ended_well(const struct process *process)
+{
+    return process->end.how == END_EXIT && process->end.status == 0;
+}
+
+// Whether it aborted, and issued nothing afterwards.
+static bool ended_in_abort(const struct process *process)
+{
+    EACH (struct rank, rank, process->ranks)
+        if (rank->last_issued - process->aborted > DEATH_THROES)
+            return false;
+    return process->aborted && !ended_well(process);
+}
+
 // A wait that ended as the job was going down is not one that it recovered from.
-static void find_longest_wait(struct job *job)
+static void conclude_waits(struct job *job)
 {
     bool any_aborted = false;
     EACH (struct process, process, job->processes)
-        any_aborted |= process->aborted != 0;
+        any_aborted |= ended_in_abort(process);
     EACH (struct process, process, job->processes) {
-        bool was_last = any_aborted && process->end.how &&
-                        process->coverage.alive_until - process->longest_wait.end < DEATH_THROES;
+        int64_t downfall = FOREVER;
+        if (any_aborted && !ended_well(process))
+            downfall = process->coverage.alive_until - DEATH_THROES;
+        if (ended_in_abort(process))
+            downfall = MIN(downfall, process->aborted);
+        bool was_last =
+            process->longest_wait.end >= downfall && process->longest_wait.length >= DEATH_THROES;
         process->last_wait = was_last ? process->longest_wait : (struct span){0};
         job->longest_wait = MAX(job->longest_wait,
                                 (was_last ? process->earlier_wait : process->longest_wait).length);
+        host_conclude(process, downfall);
     }
 }
 
@@ -209,9 +234,7 @@ static void find_held_ranks(struct job *job)
 
 void progress_conclude(struct job *job)
 {
-    find_longest_wait(job);
+    conclude_waits(job);
     find_stuck_ranks(job);
     find_held_ranks(job);
-    EACH (struct process, process, job->processes)
-        host_conclude(process);
 }

@@ -74,8 +74,10 @@ static void merge_by(GHashTable *groups, const struct job *job, reading *read, i
             if (!read(member))
                 continue;
             first = first ?: member;
-            int64_t gap = job_time(first->process, read(first)) - job_time(member->process, read(member));
-            merge(groups, first->process, member->process, CLAMP(gap, -LARGEST_OFFSET, LARGEST_OFFSET), error);
+            int64_t gap =
+                job_time(first->process, read(first)) - job_time(member->process, read(member));
+            merge(groups, first->process, member->process,
+                  CLAMP(gap, -LARGEST_OFFSET, LARGEST_OFFSET), error);
         }
     }
 }

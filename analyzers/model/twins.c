@@ -55,7 +55,8 @@ void twins_free(struct twins *twins)
 // Twins make their communicators in the same order, so the local ids stand for each other.
 static uint64_t signature_of(const struct op *op, enum likeness likeness)
 {
-    uint64_t hash = hash_mix(hash_mix(op->member->record.id, op->operation), op->member->comm->size);
+    uint64_t hash =
+        hash_mix(hash_mix(op->member->record.id, op->operation), op->member->comm->size);
     struct op sized = *op;
     sized.count = likeness == ALIKE_IN_SIZE ? op->count : 1;
     return hash_mix(hash, matching_signature(&sized));
@@ -103,8 +104,8 @@ static void forget_oldest(struct twins *twins)
         if (branch->ranks == 1)
             note_stray(twins, step, branch, branch == most ? second : most);
         else if (branch != most && step->likeness == ALIKE_IN_SIZE)
-            twins->sizes_vary |= signature_of(&branch->op, ALIKE_IN_KIND) ==
-                                 signature_of(&most->op, ALIKE_IN_KIND);
+            twins->sizes_vary |=
+                signature_of(&branch->op, ALIKE_IN_KIND) == signature_of(&most->op, ALIKE_IN_KIND);
     }
     g_hash_table_remove(twins->steps, KEY(step->path));
     free_step(step);

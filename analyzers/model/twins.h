@@ -7,7 +7,7 @@
 // The point at which a rank went on alone.
 struct stray {
     struct op own, theirs;
-    int twins;                       // how many ranks issued `theirs`
+    int twins;                          // how many ranks issued `theirs`
     struct sequence own_way, their_way; // from there on
 };
 

@@ -1,0 +1,87 @@
+// Did some traces just stop, as the job stopped? That is how a host's crash looks, and also how any
+// failure looks once its records are lost, so it takes more to blame a rank.
+#include <string.h>
+
+#include "analyzers/diagnose/failures.h"
+#include "analyzers/diagnose/words.h"
+
+// A frame is written at least every second.
+#define UNWRITTEN (1250 * MILLISECOND)
+
+static bool lacks_end(const struct process *process)
+{
+    return !process->end.how && !process->coverage.running;
+}
+
+// A collective that its peers finished later shows that only the trace stopped.
+static bool lived_on(const struct process *process)
+{
+    EACH (struct member, member, process->members) {
+        const struct comm *comm = member->comm;
+        if (comm && comm->last_witness &&
+            job_time(comm->last_witness, comm->last_met) > last_seen(process) + UNWRITTEN)
+            return true;
+    }
+    return false;
+}
+
+// Where traces are not salvaged, none has an end, and each goes on for as long as its process.
+static bool ends_are_not_kept(const struct job *job, const struct process *silent)
+{
+    unsigned going_on = 0;
+    EACH (struct process, process, job->processes) {
+        if (process->end.how == END_VANISHED)
+            return false;
+        going_on += lacks_end(process) && last_seen(process) - last_seen(silent) > SHORTEST_STALL;
+    }
+    return 2 * going_on >= job->processes->len;
+}
+
+void diagnose_silences(struct inquiry *inquiry)
+{
+    const struct job *job = inquiry->job;
+    const struct process *first = NULL;
+    int64_t latest = INT64_MIN;
+    bool any_error = false;
+    EACH (struct process, process, job->processes) {
+        latest = MAX(latest, last_seen(process));
+        any_error |= saw_peer_fail(process);
+        if (lacks_end(process) && !process->source->dump && !lived_on(process) &&
+            (!first || last_seen(process) < last_seen(first)))
+            first = process;
+    }
+    if (!first || inquiry->diagnosis->findings->len > 0 ||
+        latest - last_seen(first) < SHORTEST_STALL || last_seen(first) > inquiry->stalled_at ||
+        (inquiry->stalled_at == FOREVER && !any_error))
+        return;
+    g_autoptr(GPtrArray) silent = g_ptr_array_new();
+    bool one_host = true, whole_host = true;
+    EACH (struct process, process, job->processes) {
+        bool is_neighbour = strcmp(process->host, first->host) == 0;
+        bool went_too = last_seen(process) - last_seen(first) <= UNWRITTEN;
+        if (went_too && process->end.how)
+            return;
+        if (went_too)
+            g_ptr_array_extend(silent, process->ranks, NULL, NULL);
+        one_host &= is_neighbour || !went_too;
+        whole_host &= went_too || !is_neighbour;
+    }
+    bool is_alone = silent->len == first->ranks->len;
+    bool is_proven = is_alone && ends_are_not_kept(job, first) &&
+                     process_standing(inquiry, first)->waiting_since == FOREVER;
+    if (!is_proven && !(one_host && whole_host))
+        return;
+    const char *who = words_who(silent);
+    struct finding *finding =
+        diagnosis_add(inquiry->diagnosis, CAUSE_FELL_SILENT, is_proven ? LIKELY : POSSIBLE,
+                      last_seen(first), "%s%s fell silent as the job stopped.", who,
+                      is_alone ? "" : words_format(", all of host %s,", first->host));
+    inquiry_blame(inquiry, finding, silent);
+    ADD_LINE(finding->evidence, "the other traces go on for %s",
+             words_duration(latest - last_seen(first)));
+    if (is_proven)
+        return;
+    g_ptr_array_set_size(finding->culprits, 0);
+    ADD_LINE(finding->evidence, "the host went down, or the records of some other failure were "
+                                "lost with it; so no rank is blamed");
+}
