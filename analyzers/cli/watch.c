@@ -55,7 +55,7 @@ static bool refresh(struct watch *watch)
         cli_fail("The job could not be judged just now. The watch goes on.");
     watch->could_not_look = !look;
     if (json_object_size(look) > 0)
-        news_compare(&watch->news, look, live->attempt, false);
+        news_compare(&watch->news, look, live->attempt, live->is_superseded);
     if (look)
         draw(watch, look);
     watch->saw_running |= live->running > 0;

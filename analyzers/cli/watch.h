@@ -25,6 +25,7 @@ struct news {
     GHashTable *standing; // the findings that were told and have not cleared
 };
 
+// The `last` look at a job tells all that it shows at once.
 void news_compare(struct news *news, json_t *look, unsigned attempt, bool last);
 void news_tell(const struct news *news, const char *name, json_t *details, const char *text);
 void news_clear(struct news *news);

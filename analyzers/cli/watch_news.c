@@ -4,14 +4,16 @@
 
 #include "analyzers/cli/watch.h"
 
+// Ranks reach a mismatch, or die in a cancellation, one after another. A look may come between.
+#define SETTLING_TIME (400 * MILLISECOND)
 // How long a finding must stay away to have cleared. A slowdown is judged by statistics, which can
 // hover at their threshold.
 #define FAILURE_GONE (SECOND / 2)
 #define SLOWDOWN_GONE (30 * SECOND)
 
 struct standing {
-    json_t *finding;
-    int64_t last_seen;
+    json_t *finding; // NULL until it has been told
+    int64_t first_seen, last_seen;
     int64_t operations; // the job's, by then
     bool is_present;
     bool was_replaced;
@@ -91,30 +93,38 @@ static void run_hook(const struct news *news, struct standing *standing)
     }
 }
 
-// True if it is new.
-static bool compare_finding(const struct news *news, json_t *look, size_t index)
-{
-    json_t *finding = json_array_get(json_object_get(look, "findings"), index);
-    const char *text = json_string_value(json_array_get(json_object_get(look, "texts"), index));
-    struct standing *standing = standing_for(news, finding);
-    bool is_new = !standing->finding;
-    if (is_new ||
-        strcmp(text_at(finding, "confidence"), text_at(standing->finding, "confidence")) != 0)
-        news_tell(news, is_new ? "finding" : "changed", finding, text ?: "\n");
-    json_decref(standing->finding);
-    *standing = (struct standing){.finding = json_incref(finding),
-                                  .last_seen = live_now(),
-                                  .operations = number_at(look, "operations"),
-                                  .is_present = true,
-                                  .hook_has_run = standing->hook_has_run};
-    run_hook(news, standing);
-    return is_new;
-}
-
 static bool is_slowdown(const json_t *finding)
 {
     const char *kinds[] = {"straggler", "slow-link", "imbalance", "slowdown", NULL};
     return g_strv_contains(kinds, text_at(finding, "kind"));
+}
+
+static bool follows_a_wait(const json_t *finding)
+{
+    const char *kinds[] = {"absent", "deadlock", "stall", NULL};
+    return g_strv_contains(kinds, text_at(finding, "kind"));
+}
+
+// True if it is new.
+static bool compare_finding(const struct news *news, json_t *look, size_t index, bool last)
+{
+    json_t *finding = json_array_get(json_object_get(look, "findings"), index);
+    const char *text = json_string_value(json_array_get(json_object_get(look, "texts"), index));
+    struct standing *standing = standing_for(news, finding);
+    bool is_new = !standing->first_seen;
+    standing->first_seen = standing->first_seen ?: live_now();
+    standing->last_seen = live_now();
+    standing->operations = number_at(look, "operations");
+    standing->is_present = true;
+    standing->was_replaced = false;
+    if (!last && !follows_a_wait(finding) && live_now() - standing->first_seen < SETTLING_TIME)
+        return is_new;
+    if (strcmp(text_at(finding, "confidence"), text_at(standing->finding, "confidence")) != 0)
+        news_tell(news, standing->finding ? "changed" : "finding", finding, text ?: "\n");
+    json_decref(standing->finding);
+    standing->finding = json_incref(finding);
+    run_hook(news, standing);
+    return is_new;
 }
 
 static void tell_cleared(const struct news *news, struct standing *standing, const json_t *look)
@@ -138,14 +148,17 @@ void news_compare(struct news *news, json_t *look, unsigned attempt, bool last)
     compare_job(news, json_object_get(look, "job"), attempt);
     bool any_new = false;
     for (size_t i = 0; i < json_array_size(json_object_get(look, "findings")); i++)
-        any_new |= compare_finding(news, look, i);
+        any_new |= compare_finding(news, look, i, last);
     GHashTableIter each;
     g_hash_table_iter_init(&each, news->standing);
     for (void *value; g_hash_table_iter_next(&each, NULL, &value);) {
         struct standing *standing = value;
         int64_t patience = is_slowdown(standing->finding) ? SLOWDOWN_GONE : FAILURE_GONE;
         standing->was_replaced |= any_new && !standing->is_present;
-        if (!standing->is_present && (last || live_now() - standing->last_seen >= patience)) {
+        if (!standing->is_present && !standing->finding) {
+            g_hash_table_iter_remove(&each);
+        } else if (!standing->is_present &&
+                   (last || live_now() - standing->last_seen >= patience)) {
             tell_cleared(news, standing, look);
             g_hash_table_iter_remove(&each);
         } else {

@@ -108,8 +108,10 @@ static struct rank *rank_at(struct job *job, struct process *process, int64_t de
 static int lane_of(const struct member *member)
 {
     int lane = 0;
-    EACH (struct member, other, member->process->members)
-        lane += other->comm == member->comm && other->record.device == member->record.device &&
+    GPtrArray *own = member->process->members, *peers = member->comm->members;
+    EACH (struct member, other, own->len < peers->len ? own : peers)
+        lane += other->comm == member->comm && other->process == member->process &&
+                other->record.device == member->record.device &&
                 other->record.rank < member->record.rank;
     return lane;
 }

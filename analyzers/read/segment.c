@@ -10,7 +10,9 @@
 #include "analyzers/read/problems.h"
 
 enum {
-    SEARCH_CHUNK = 64 << 10
+    SEARCH_CHUNK = 64 << 10,
+    MAX_DAMAGED_PLACES = 1000,
+    PLACES_LISTED = 5,
 };
 
 enum outcome {
@@ -75,7 +77,7 @@ static off_t find_magic(int file, off_t from, off_t file_size)
 static bool next_good_frame(struct segment_reader *reader, int file, off_t file_size,
                             unsigned wanted_flags)
 {
-    while (reader->offset < file_size) {
+    while (reader->offset < file_size && reader->damaged_places < MAX_DAMAGED_PLACES) {
         intmax_t at = reader->offset;
         enum outcome outcome = read_frame(reader, file, file_size, wanted_flags);
         if (outcome == FRAME_GOOD) {
@@ -91,7 +93,14 @@ static bool next_good_frame(struct segment_reader *reader, int file, off_t file_
         if (reader->growing && next == file_size)
             return false;
         reader->offset = next;
-        if (outcome == FRAME_CUT_SHORT && reader->offset == file_size)
+        if (++reader->damaged_places == MAX_DAMAGED_PLACES)
+            problems_add(
+                reader->problems,
+                "%s is damaged in over the limit of %d places, and is not read past byte %jd.",
+                reader->path, MAX_DAMAGED_PLACES, at);
+        else if (reader->damaged_places > PLACES_LISTED)
+            continue;
+        else if (outcome == FRAME_CUT_SHORT && reader->offset == file_size)
             problems_add(reader->problems, "%s is truncated after byte %jd.", reader->path, at);
         else if (at == 0 && reader->offset == file_size)
             problems_add(reader->problems, "%s is corrupt, or not a Laggard trace.", reader->path);

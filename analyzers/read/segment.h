@@ -10,6 +10,7 @@ struct segment_reader {
     const char *path;
     GPtrArray *problems;
     off_t offset;
+    unsigned damaged_places;
     bool growing; // so an unreadable end is a frame being written, and is tried again next time
     struct frame_header header;
     uint8_t *raw; // NULL if the payload was not wanted

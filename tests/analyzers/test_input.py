@@ -9,6 +9,7 @@ import shutil
 import pytest
 from harness import FIXTURES, LAGGARD, findings, noted, operations
 from synthetic import Job, write_events
+from watching import HEADER, frames_of
 
 pytestmark = pytest.mark.sanitized
 
@@ -30,6 +31,7 @@ def segments(lab):
         (b"", "is empty"),
         (b"a log, not a trace\n" * 9, "not a Laggard trace"),
         (gzip.compress(b"x"), "gzipped"),
+        pytest.param(b"\x5c\x2a\x4d\x18\x34\0\0\0LGRD" * 10**6, "limit of 1000", id="magic"),
     ],
 )
 def test_nothing_readable(lab, command, content, message):
@@ -122,3 +124,34 @@ def test_fuzzed_records_never_crash_the_analyzers(lab, fixture):
         done = lab.run(LAGGARD, "report", "--format", "json", folder, timeout=20)
         assert done.returncode in (0, 1, 3) and json.loads(done.stdout)["ranks"], seed
         shutil.rmtree(folder)
+
+
+def with_field(frame, index, value):
+    """The frame with one field of its header changed, under a checksum that is right."""
+    fields = list(HEADER.unpack_from(frame))
+    fields[index] = value
+    header, checksum = HEADER.pack(*fields)[:-4], 0xCBF29CE484222325
+    for byte in header:
+        checksum = (checksum ^ byte) * 0x100000001B3 % 2**64
+    return header + checksum.to_bytes(8, "little")[:4] + frame[HEADER.size :]
+
+
+def test_fuzzed_files_never_crash_the_readers(lab):
+    paths = sorted((FIXTURES / "v1/ddp-killed").iterdir())
+    originals = {path.name: [frame for frame, _ in frames_of(path)] for path in paths}
+    extremes = {1: 2**16, 2: 2**16, 3: 2**32, 4: 2**32, 5: 2**64, 6: 2**64, 7: 2**62, 8: 2**62}
+    lab.traces.mkdir()
+    for seed in range(int(os.environ.get("TEST_FUZZ_ROUNDS", 25))):
+        noise = random.Random(seed)
+        for name, original in originals.items():
+            frames = original + noise.sample(original, 1)
+            place, (index, limit) = noise.randrange(len(frames)), noise.choice([*extremes.items()])
+            frames[place] = with_field(frames[place], index, noise.choice([0, 1, 3, limit - 1]))
+            data = bytearray(b"".join(frames))
+            at = noise.randrange(len(data))
+            data[at : at + noise.choice([0, 1, 99])] = noise.randbytes(noise.choice([0, 1, 99]))
+            (lab.traces / name).write_bytes(data)
+        quick = ("--patience", "0.001", "--linger", "0", "--interval", "0.001")
+        for command in (("report",), ("watch", *quick)):
+            done = lab.run(LAGGARD, *command, lab.traces, timeout=20)
+            assert done.returncode in (0, 1, 3) and "could not" not in done.stderr, seed

@@ -25,7 +25,7 @@ def absent_rank(rank=2):
 def test_real_dumps(lab, name):
     report = lab.report(REAL / name)
     assert (report["verdict"], culprits(report)) == ("failed", [9, 14]), report
-    assert culprits(lab.report(*(REAL / name).glob("*[!0]"))) == [9, 14]
+    assert culprits(lab.report(*(REAL / name).glob("*[!67]"))) == [9, 14]
     assert culprits(lab.report(*(REAL / name).glob("*[!9]"))) == [14]
 
 

@@ -109,6 +109,18 @@ def test_a_rank_that_appears_late_is_taken_in(lab):
     assert watch.finish() == lab.report()
 
 
+def test_a_mismatch_that_half_the_ranks_have_reached_is_not_told_yet(lab):
+    job, now = mismatched_job()
+    trace = playback(lab, job)
+    trace.play(job.nanos(now - 0.001))
+    trace.play(job.nanos(now + 0.9), list(trace.frames)[:2])
+    watch = Watch(lab, "--interval", "0.2")
+    watch.expect("job")
+    trace.play()
+    watch.finish()
+    assert [event["culprits"] for event in watch.all("finding")] == [[1]]
+
+
 def test_a_new_communicator_costs_no_second_reading(lab):
     """The early files are gone by then, so reading them again would lose the first mismatch."""
     job, now = mismatched_job()

@@ -1,9 +1,14 @@
 """`laggard watch` beside the C job, with the job's spool in reach."""
 
 import fcntl
+import json
+import mmap
+import os
+import random
+import shutil
 
 import pytest
-from harness import JOB, findings, noted, wait_until
+from harness import JOB, LAGGARD, findings, noted, wait_until
 from watching import Watch
 
 QUICK = ("--interval", "0.05")
@@ -50,3 +55,20 @@ def test_it_only_observes(lab):
     report = watch.finish()
     assert findings(report)[0][1] == [2] and not noted(report, "no end")
     assert len(lab.spool_files()) == len(list(lab.traces.iterdir())) == 4
+
+
+@pytest.mark.sanitized
+def test_fuzzed_spools_never_crash_the_readers(lab):
+    lab.run(JOB, "--fault", "cancel", "--ranks", 2, env=lab.preloaded())
+    shutil.rmtree(lab.traces, ignore_errors=True)
+    with open(lab.spool_files()[0], "r+b") as file, mmap.mmap(file.fileno(), 0) as spool:
+        start = spool[: 2 << 20]  # the header, the definitions and the first thread's calls
+        used = [at for at in range(16, len(start), 8) if any(start[at : at + 8])]
+        for seed in range(int(os.environ.get("TEST_FUZZ_ROUNDS", 25))):
+            noise = random.Random(seed)
+            spool[: len(start)] = start
+            for at in noise.sample(used[:200], 2) + noise.sample(used, 30):
+                value = noise.choice([0, 1, 2**20, 2**40, 2**62 - 1, 2**63, 2**64 - 1])
+                spool[at : at + 8] = value.to_bytes(8, "little")
+            done = lab.run(LAGGARD, "report", "--format", "json", lab.traces, timeout=20)
+            assert done.returncode in (0, 1, 3) and json.loads(done.stdout)["ranks"], seed
