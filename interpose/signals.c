@@ -38,7 +38,9 @@ static sighandler_t set_handler(handler_setter *real, int number, sighandler_t h
     static _Atomic(handler_setter *) real_##name;                                                  \
     static handler_setter *find_##name(void)                                                       \
     {                                                                                              \
-        return real_##name ?: (real_##name = loader_lookup(RTLD_NEXT, #name));                     \
+        if (!real_##name)                                                                          \
+            real_##name = loader_lookup(RTLD_NEXT, #name);                                         \
+        return real_##name;                                                                        \
     }                                                                                              \
     static sighandler_t wrap_##name(int number, sighandler_t handler)                              \
     {                                                                                              \

@@ -48,6 +48,7 @@ def test_signal_from_outside(lab, name):
         ("id crowd=8", -SEGV, True),
         (f"id suspend={TERM}", -TERM, True),
         ("id vfork", -TERM, True),
+        ("id watchdog vfork", -TERM, True),
         (f"id hand-back={SEGV} corrupt=16", -SEGV, True),
         (f"hand-back={SEGV} id corrupt=16", -SEGV, True),
         (f"id handlers kill={TERM}", -TERM, True),

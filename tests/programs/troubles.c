@@ -64,11 +64,13 @@ NOINLINE void spin(void)
 
 NOINLINE UNCHECKED void corrupt(uintptr_t address)
 {
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference)
     *(volatile int *)address = 1; // crashes
 }
 
 NOINLINE UNCHECKED void jump_to(uintptr_t address)
 {
+    // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage)
     ((void (*)(void))address)(); // jumps
     STAY();
 }
@@ -83,6 +85,15 @@ static void *crashing_worker(void *unused)
 {
     corrupt(16);
     return unused;
+}
+
+// As a watchdog does. The signal goes to the main thread, but must still come before the exit.
+static void *kill_then_exit(void *unused)
+{
+    (void)unused;
+    usleep(30000);
+    kill(getpid(), SIGTERM);
+    _exit(1);
 }
 
 static void start_threads(long count, void *(*run)(void *))
@@ -221,6 +232,7 @@ static void take_step(const char *name, long value)
     STEP("corrupt", corrupt(value))
     STEP("jump", jump_to(value))
     STEP("crowd", start_threads(value, crashing_worker); pause())
+    STEP("watchdog", start_threads(1, kill_then_exit))
     STEP("abort", abort())
     STEP("raise", raise((int)value))
     STEP("kill", kill(getpid(), (int)value))
