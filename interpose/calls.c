@@ -13,7 +13,6 @@
 #include "interpose/lifecycle.h"
 #include "interpose/memory.h"
 #include "tracer/background.h"
-#include "tracer/blocking.h"
 #include "tracer/session.h"
 #include "tracer/sites.h"
 
@@ -70,8 +69,6 @@ static bool have_self(void)
     int64_t number = thread_count++ % (1 << 22) + 1;
     self->last_id = number << CALL_ID_THREAD_SHIFT;
     JOURNAL_EVENT(thread, .number = number, .tid = syscall(SYS_gettid));
-    if (number == 1)
-        blocking_start();
     memory_publish();
     return true;
 }
@@ -282,7 +279,5 @@ bool call_thread_is_between_calls(void)
 void calls_forget_after_fork(void)
 {
     free_thread(NULL);
-    thread_count = 0;
-    blocking_forget_after_fork();
     memory_forget_after_fork();
 }

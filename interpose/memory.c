@@ -15,7 +15,6 @@
 enum {
     MAX_MAPPINGS = 32768,
     BACKINGS = 4096,
-    FREE_FUNCTION = 0x1001, // past NCCL's, for the table of call sites
 };
 
 struct mapping {
@@ -177,7 +176,7 @@ void memory_freed(CUdeviceptr address, size_t size, int64_t serial, const void *
     if (!address || !serial)
         return;
     struct record_call by = {.time = clock_ticks(),
-                             .function = FREE_FUNCTION,
+                             .function = FIRST_MEMORY_FUNCTION,
                              .count = serial ^ (int64_t)address,
                              .caller = (intptr_t)caller};
     if (ledger.published && !is_internal(caller))

@@ -1,5 +1,5 @@
 libanalyzers_a_SOURCES += analyzers/model/aspects.c analyzers/model/aspects.h analyzers/diagnose/hazard_causes.h
-libformat_a_SOURCES += tracer/format/payload.h
+libformat_a_SOURCES += tracer/format/free_space.h tracer/format/payload.h
 if LIBRARY
 liblaggard_so_SOURCES += interpose/errors.c interpose/errors.h interpose/memory.c interpose/memory.h \
 	tracer/rdma.c tracer/rdma.h tracer/blocking.c tracer/blocking.h interpose/checks.c interpose/checks.h \

@@ -5,7 +5,7 @@ libanalyzers_a_SOURCES += analyzers/diagnose/stacks.c analyzers/diagnose/site_wo
 	analyzers/model/layers.h analyzers/model/snapshots.c analyzers/model/snapshots.h \
 	analyzers/read/symbol_files.c analyzers/read/symbol_files.h analyzers/read/symbols.c \
 	analyzers/read/symbols.h analyzers/render/threads.c analyzers/render/threads.h
-laggard_SOURCES += analyzers/cli/stacks.c analyzers/cli/stacks.h
+laggard_SOURCES += analyzers/cli/stacks.c
 if LIBRARY
 liblaggard_so_SOURCES += interpose/signals.c tracer/sites.c tracer/sites.h \
 	tracer/stacks/activity.c tracer/stacks/activity.h tracer/stacks/cfi.c \

@@ -4,7 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "tracer/background.h"
+#include "tracer/journal.h"
 
 #define SLOW (100 * MILLISECOND)
 
@@ -25,7 +25,6 @@ struct blocking_call {
 
 static struct {
     struct blocking_call calls[MAX_BLOCKED];
-    struct background thread;
     // The poller's view of each call.
     struct sighting {
         int64_t since;
@@ -76,7 +75,7 @@ static void report(const struct blocking_call *call, struct sighting *seen)
     journal_append_definition(RECORD_BLOCKED, &record, JOURNAL_WORDS(blocked), function);
 }
 
-static void blocking_poll(void)
+void blocking_poll(void)
 {
     int64_t now = clock_nanos();
     for (unsigned i = 0; i < MAX_BLOCKED; i++) {
@@ -90,17 +89,6 @@ static void blocking_poll(void)
             report(&blocking.calls[i], seen);
         }
     }
-}
-
-static void poller_main(void)
-{
-    while (background_sleep(&blocking.thread, 20 * MILLISECOND))
-        blocking_poll();
-}
-
-void blocking_start(void)
-{
-    background_start(&blocking.thread, "laggard-block", poller_main);
 }
 
 void blocking_forget_after_fork(void)

@@ -11,5 +11,6 @@ struct blocking_call;
 struct blocking_call *blocking_begin(const char *function, enum blocked_on waits_for,
                                      const void *stream, int device, const void *caller);
 void blocking_end(struct blocking_call *call);
-void blocking_start(void);
+// Journals the calls that have become slow, and those of them that have since returned.
+void blocking_poll(void);
 void blocking_forget_after_fork(void);

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "tracer/background.h"
+#include "tracer/blocking.h"
 #include "tracer/format/frame.h"
 #include "tracer/retention.h"
 #include "tracer/spool.h"
@@ -125,6 +126,7 @@ static void *exit_for_the_job(void *unused)
 static void drain_main(void)
 {
     while (background_sleep(&drain.thread, DRAIN_INTERVAL)) {
+        blocking_poll();
         int64_t now = drain_rings();
         bool idle = drain.encoder->header.record_count == 0;
         if (now - drain.last_frame < (idle ? IDLE_FRAME_INTERVAL : FRAME_INTERVAL))
@@ -166,5 +168,6 @@ bool drain_finish(int exit_status, int64_t nanos)
 void drain_forget_after_fork(void)
 {
     memset(&drain, 0, sizeof drain);
+    blocking_forget_after_fork();
     writer_forget_after_fork();
 }

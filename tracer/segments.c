@@ -5,10 +5,10 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "tracer/format/frame.h"
+#include "tracer/format/free_space.h"
 #include "tracer/format/safe_path.h"
 #include "tracer/settings.h"
 
@@ -65,9 +65,7 @@ static int append_in(struct segments *segments, int folder, const uint8_t *bytes
                      bool new_segment)
 {
     make_room(segments, folder, size);
-    struct statvfs space;
-    if (fstatvfs(folder, &space) == 0 && space.f_blocks &&
-        space.f_bavail * space.f_frsize < segments->keep_free + size)
+    if (free_space_is_below(folder, segments->keep_free + size))
         return ENOSPC;
     int file = open_newest(segments, folder, new_segment);
     if (file < 0)

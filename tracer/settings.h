@@ -13,6 +13,7 @@
     S(STACKS, "1", "0|1", "0 takes no Python lines or thread stacks, and catches no signal.") \
     S(GPU, "auto", "auto|cupti|marks|off", "How kernels are timed.") \
     S(PAYLOAD, "0", NULL, "N checks the data of one operation in N, on the GPU. 0 checks none.") \
+    S(SYMBOLS, "", NULL, "Folders, separated by colons, in which reports look for symbols.") \
     S(SPOOL, "", NULL, "A tmpfs folder for the journal. Unset: $XDG_RUNTIME_DIR, else /dev/shm.") \
     S(DISK_MIB, "128", NULL, "Disk that a process may use. Its oldest segments make room.") \
     S(KEEP_FREE_MIB, "256", NULL, "Writing stops before it would leave less than this free.")

@@ -4,16 +4,12 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include "tracer/background.h"
 #include "tracer/segments.h"
 
 enum {
-    QUEUE_BYTES = 3 << 20,
-    CLOSE_RANGE_CALL = 436, // the same on every architecture
-    CLOSE_RANGE_PRIVATELY = 2,
+    QUEUE_BYTES = 3 << 20
 };
 
 struct queued {
@@ -67,9 +63,7 @@ static void write_queued(void)
 
 static void writer_main(void)
 {
-    // With a descriptor table of its own (Linux 5.9), the job's closefrom cannot touch this
-    // thread's files. Elsewhere the risk is the moment for which each write holds one open.
-    syscall(CLOSE_RANGE_CALL, 0U, ~0U, CLOSE_RANGE_PRIVATELY);
+    background_use_own_descriptors();
     while (background_sleep(&writer.thread, 3600 * SECOND))
         write_queued();
     write_queued();

@@ -32,6 +32,7 @@ int cli_finish_output(FILE *out, const char *name, int code);
 int command_run(const struct command *command, char ***arguments);
 int command_report(const struct command *command, char ***arguments);
 int command_watch(const struct command *command, char ***arguments);
+int command_stacks(const struct command *command, char ***arguments);
 int command_policy(const struct command *command, char ***arguments);
 int command_dump(const struct command *command, char ***arguments);
 int command_collect(const struct command *command, char ***arguments);

@@ -7,6 +7,7 @@ static const struct command commands[] = {
     {"run", "-- COMMAND...", "Run a job under Laggard.", command_run},
     {"report", "[PATH...]", "Say which rank broke or slowed a job, and why.", command_report},
     {"watch", "[DIR]", "Follow a running job, and give the same verdicts.", command_watch},
+    {"stacks", "[PATH...]", "Show every thread at the last stall or fatal signal.", command_stacks},
     {"policy", "", "Show what would be set at launch, and why.", command_policy},
     {"dump", "PATH...", "Print every event of a trace as JSON Lines.", command_dump},
     {"collect", "[DIR]", "Salvage what dead processes left in this host's spool.", command_collect},

@@ -1,4 +1,4 @@
-#include "analyzers/cli/stacks.h"
+#include "analyzers/cli/cli.h"
 
 #include "analyzers/model/code.h"
 #include "analyzers/model/survey.h"

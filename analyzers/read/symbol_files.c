@@ -9,6 +9,8 @@
 
 #include "analyzers/model/job.h"
 
+#include "tracer/settings.h"
+
 #define SYSTEM_FOLDER "/usr/lib/debug"
 
 enum worth {
@@ -32,7 +34,7 @@ static void add_folder(GPtrArray *paths, const char *folder, const char *build_i
 static GPtrArray *list_candidates(const char *build_id, const char *path)
 {
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
-    g_auto(GStrv) folders = g_strsplit(g_getenv("LAGGARD_SYMBOLS") ?: "", ":", 0);
+    g_auto(GStrv) folders = g_strsplit(setting_text(SETTING_SYMBOLS), ":", 0);
     for (char **folder = folders; *folder; folder++)
         if (**folder)
             add_folder(paths, *folder, build_id, path);

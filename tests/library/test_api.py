@@ -74,7 +74,8 @@ def test_library_exports_only_what_it_intercepts():
     macros += "#define TWO(symbol, suffix, ...) @symbol @symbol suffix\n"
     rows = expand("interpose/hook_table.h", macros + "DRIVER_HOOKS(ONE, TWO) CUPTI_HOOKS(ONE)")
     hooks = {re.sub(r'[\s"]', "", row) for row in rows.split("@")[1:]}
-    assert exports() == {*wrapped(), *hooks, "dlsym", "_exit", "_Exit"}
+    signals = "sigaction signal bsd_signal ssignal sysv_signal __sysv_signal sigset"
+    assert exports() == {*wrapped(), *hooks, *signals.split(), "dlsym", "_exit", "_Exit"}
 
 
 def test_library_needs_only_glibc():
