@@ -1,1 +1,10 @@
-# slowjobs
+check_PROGRAMS += tests/slowdowns/simulate-job
+tests_slowdowns_simulate_job_SOURCES = \
+	tests/slowdowns/simulator/dice.c tests/slowdowns/simulator/engine.c \
+	tests/slowdowns/simulator/faults.c tests/slowdowns/simulator/kinds.c \
+	tests/slowdowns/simulator/main.c tests/slowdowns/simulator/plan.c \
+	tests/slowdowns/simulator/program.c tests/slowdowns/simulator/simulator.h \
+	tests/slowdowns/simulator/trace.c
+tests_slowdowns_simulate_job_CFLAGS = $(libanalyzers_a_CFLAGS)
+tests_slowdowns_simulate_job_LDADD = libformat.a $(ANALYZER_LIBS) -lm
+TESTS += tests/slowdowns/test_slowdowns.py
