@@ -9,6 +9,7 @@ from pathlib import Path
 os.environ["TEST_ON_GPU"] = "1"
 sys.path.append(str(Path(__file__).resolve().parent.parent))
 
+from answers import print_table  # noqa: E402
 from staging import INCIDENTS, stage_all  # noqa: E402
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -18,3 +19,5 @@ parser.add_argument("--no-table", action="store_true", help="leave it to a machi
 options = parser.parse_args()
 folder = options.folder.resolve()
 stage_all(folder, [name for name in options.only if not (folder / name).exists()])
+if not options.no_table:
+    print_table(folder, options.only)
