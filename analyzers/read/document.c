@@ -1,6 +1,7 @@
 #include "analyzers/read/document.h"
 
 #include <jansson.h>
+#include <math.h>
 #include <string.h>
 #include <zlib.h>
 
@@ -84,6 +85,9 @@ static struct value *from_json(struct tree *tree, json_t *json)
         return copy_text(tree, json_string_value(json), json_string_length(json));
     if (json_is_integer(json) || json_is_boolean(json))
         return tree_integer(tree, json_integer_value(json) + json_is_true(json));
+    double real = json_real_value(json);
+    if (json_is_real(json) && real == trunc(real) && fabs(real) < 0x1p63)
+        return tree_integer(tree, (int64_t)real);
     struct value *value = tree_value(tree, json_is_object(json)  ? VALUE_MAP
                                            : json_is_array(json) ? VALUE_LIST
                                                                  : VALUE_NONE);

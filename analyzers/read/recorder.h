@@ -74,6 +74,7 @@ struct dump {
     bool unbroken;          // it has every entry from its first to its last
     bool whole;             // and its first is the rank's first
     bool hides_waits;       // it has unfinished entries that cannot be matched
+    bool has_unreadable;
     struct dump_set *set;
 };
 

@@ -216,6 +216,8 @@ static struct dump *dump_from(const char *path, const struct value *root, GPtrAr
     }
     read_statuses(dump, value_get(root, "pg_status"));
     dump_read_entries(dump, index, value_get(root, "entries"));
+    if (dump->has_unreadable)
+        problems_add(problems, "%s has entries with no process group, name or time.", path);
     return dump;
 }
 

@@ -78,7 +78,7 @@ static const struct title *title_of(struct scan *scan, const struct value *name)
     guint64 peer = arrow ? g_ascii_strtoull(arrow + 2, NULL, 10) : MAX_RANKS;
     title = g_new(struct title, 1);
     *title = (struct title){kinds, peer < MAX_RANKS ? (int32_t)peer : NOT_RECORDED,
-                            strstr(text, "coalesced") != NULL, !g_str_has_prefix(text, "gloo")};
+                            strstr(text, "coalesced") != NULL, strstr(text, "ccl:") != NULL};
     while (!strstr(plain->str, title->kind->word))
         title->kind++;
     g_hash_table_insert(scan->titles, KEY(name->hash), title);
@@ -98,8 +98,13 @@ static void read_tensors(struct entry *entry, const struct value *fields, const 
     for (size_t i = 0; i < value_length(tensors); i++) {
         const struct value *shape = value_item(tensors, i);
         uint64_t elements = 1;
-        for (size_t axis = 0; axis < value_length(shape); axis++)
-            elements *= value_integer(value_item(shape, axis), 0);
+        for (size_t axis = 0; axis < value_length(shape); axis++) {
+            int64_t length = value_integer(value_item(shape, axis), -1);
+            elements *= length;
+            // A size that cannot be read must not look like a mismatch.
+            if (length < 0 && !entry_is_message(entry))
+                entry->operation = OPERATION_OTHER;
+        }
         entry->count = (entry->count + elements) % FOREVER;
     }
     const struct value *type = tensors ? value_item(value_get(fields, "input_dtypes"), 0) : NULL;
@@ -245,7 +250,7 @@ static void read_entry(struct scan *scan, const struct value *fields)
                           .number = number_in(fields, "collective_seq_id", 0)
                                         ?: number_in(fields, "seq_id", 0)};
     if (!group || !name || !entry.created || dump->seats->len > MAX_GROUPS) {
-        dump->hides_waits = true;
+        dump->hides_waits = dump->has_unreadable = true;
         return;
     }
     int64_t record = number_in(fields, "record_id", -1);

@@ -103,7 +103,8 @@ static bool next_good_frame(struct segment_reader *reader, int file, off_t file_
         else if (outcome == FRAME_CUT_SHORT && reader->offset == file_size)
             problems_add(reader->problems, "%s is truncated after byte %jd.", reader->path, at);
         else if (at == 0 && reader->offset == file_size)
-            problems_add(reader->problems, "%s is corrupt, or not a Laggard trace.", reader->path);
+            problems_add(reader->problems, "%s is corrupt, or not a Laggard trace or a dump.",
+                         reader->path);
         else
             problems_add(reader->problems, "%s is corrupt from byte %jd to %jd; the rest is used.",
                          reader->path, at, (intmax_t)reader->offset);

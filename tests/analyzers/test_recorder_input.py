@@ -93,6 +93,15 @@ def test_a_bad_dump_costs_only_itself(lab):
     assert findings(report) == [("never-issued", [2])] and noted(report, "would run code")
 
 
+def test_numbers_with_a_point_and_sizes_that_cannot_be_read(lab):
+    sample().write(lab.traces, "{}.json")
+    dump = json.loads(as_json(GOOD), parse_int=float)
+    dump["entries"][0]["input_sizes"] = [[None]]
+    (lab.traces / "0.json").write_text(json.dumps(dump, indent=2))
+    report = lab.report()
+    assert findings(report) == [("never-issued", [2])] and report["findings"][0]["victims"] == [0, 1]
+
+
 def survives(lab, seed):
     done = lab.run(LAGGARD, "report", "--format", "json", lab.traces, timeout=20)
     assert done.returncode in (0, 1, 3) and json.loads(done.stdout)["ranks"], seed

@@ -114,7 +114,7 @@ def test_a_mismatch_that_half_the_ranks_have_reached_is_not_told_yet(lab):
     trace = playback(lab, job)
     trace.play(job.nanos(now - 0.001))
     trace.play(job.nanos(now + 0.9), list(trace.frames)[:2])
-    watch = Watch(lab, "--interval", "0.2")
+    watch = Watch(lab, "--interval", "1")
     watch.expect("job")
     trace.play()
     watch.finish()

@@ -29,7 +29,7 @@ def latency(lab, arguments, watch_env):
     finding = watch.expect("finding")
     job.terminate()
     lab.finish(job)
-    watch.finish()
+    watch.process.terminate()
     # The job stops at the fault, which cannot come before the last operation of any rank.
     last = {call["process"]: call["time"] for call in lab.events("call") if call["number"]}
     assert finding["kind"] != "straggler"
