@@ -14,17 +14,23 @@ FSDP = torchrun(4, "train.py", "--fsdp", "--per-layer", "--compute-ms", 40, "--s
 JOBS = {"2x2x2": [PARALLEL], "fsdp": FSDP}
 HEALTHY = {}
 
-# Name: job, arguments, cause, rank, first step. The smallest cost the job a little over 10%.
-FAULTS = {
-    "gpu-13": ("2x2x2", "--slow-rank 5 --gpu-percent 13", "slow-gpu", 5, 0),
-    "gpu-30": ("2x2x2", "--slow-rank 0 --gpu-percent 30", "slow-gpu", 0, 0),
-    "gpu-100-later": ("2x2x2", "--slow-rank 7 --gpu-percent 100 --from-step 20", "slow-gpu", 7, 20),
-    "host-7ms": ("2x2x2", "--slow-rank 1 --host-us 7000", "late-host", 1, 0),
-    "host-30ms-later": ("2x2x2", "--slow-rank 6 --host-us 30000 --from-step 20", "late-host", 6, 20),
-    "fsdp-gpu-5ms": ("fsdp", "--fault slow-gpu --delay-ms 5.5 --fault-step 0", "slow-gpu", 2, 0),
-    "fsdp-gpu-20ms-later": ("fsdp", "--fault slow-gpu --delay-ms 20 --fault-step 25", "slow-gpu", 2, 25),
-    "fsdp-loader-6ms": ("fsdp", "--fault slow-loader --delay-ms 6 --fault-step 0", "late-host", 2, 0),
-}  # fmt: skip
+# Job, cause, rank, first step, and how much. The smallest cost their jobs a little over 10%.
+FAULTS = [
+    ("2x2x2", "slow-gpu", 5, 0, "--gpu-percent=13"),
+    ("2x2x2", "slow-gpu", 0, 0, "--gpu-percent=30"),
+    ("2x2x2", "slow-gpu", 7, 20, "--gpu-percent=100"),
+    ("2x2x2", "late-host", 1, 0, "--host-us=7000"),
+    ("2x2x2", "late-host", 6, 20, "--host-us=30000"),
+    ("fsdp", "slow-gpu", 2, 0, "--delay-ms=5.5"),
+    ("fsdp", "slow-gpu", 2, 25, "--delay-ms=20"),
+    ("fsdp", "late-host", 2, 0, "--delay-ms=6"),
+]
+
+
+def fault_options(job, cause, rank, onset):
+    if job == "fsdp":
+        return ["--fault", "slow-loader" if cause == "late-host" else cause, "--fault-step", onset]
+    return ["--slow-rank", rank, "--from-step", onset]
 
 
 def healthy_steps(lab, job):
@@ -44,14 +50,13 @@ def test_healthy_twin(lab, share_gpu, job):
     assert report["steps"]["seconds"] == pytest.approx(measured, rel=0.01)
 
 
-@pytest.mark.parametrize("name", FAULTS)
-def test_slowdown_is_located_and_priced(lab, share_gpu, name):
-    job, arguments, cause, rank, onset = FAULTS[name]
+@pytest.mark.parametrize(("job", "cause", "rank", "onset", "amount"), FAULTS)
+def test_located_and_priced(lab, share_gpu, job, cause, rank, onset, amount):
     share_gpu()
     healthy = step_time(healthy_steps(lab, job))
-    (steps,) = trace_steps(lab, *JOBS[job], *arguments.split())
+    (steps,) = trace_steps(lab, *JOBS[job], *fault_options(job, cause, rank, onset), amount)
     report, measured = lab.report(), step_time(steps) / healthy
-    print(f"{name}: slowdown {measured:.3f}; said {report['slowdown']}, {findings(report)}")
+    print(f"{job} {amount}: slowdown {measured:.3f}; said {report['slowdown']}, {findings(report)}")
     assert findings(report) == [(cause, [rank])]
     assert report["slowdown"] == pytest.approx(measured, rel=0.05)
     if onset:
