@@ -86,12 +86,20 @@ static void find_smaller_camp(GPtrArray *meetings, GPtrArray *odd)
         g_ptr_array_extend(odd, first->len < second->len ? first : second, NULL, NULL);
 }
 
-static const struct member *find_stray(const struct job *job, GPtrArray *component)
+// Takes the members that wait in the circle's operations, and those that are waited for.
+static const struct member *find_stray(const struct job *job, GPtrArray *meetings)
 {
     g_autoptr(GPtrArray) members = g_ptr_array_new();
-    EACH (struct node, node, component)
-        if (node->rank && node->op)
-            g_ptr_array_add(members, node->op->member);
+    EACH (struct node, meeting, meetings) {
+        EACH (struct node, waiter, meeting->waiters)
+            if (waiter->component == meeting->component && waiter->op)
+                g_ptr_array_add(members, waiter->op->member);
+        EACH_LINK (link, meeting)
+            if (link->to->component == meeting->component && meeting->op)
+                EACH (struct member, member, link->to->rank->process->members)
+                    if (member->rank == link->to->rank && member->comm == meeting->op->member->comm)
+                        g_ptr_array_add(members, member);
+    }
     return divergence_odd_one(job, members);
 }
 
@@ -162,7 +170,7 @@ struct finding *report_deadlock(struct inquiry *inquiry, GPtrArray *component)
     g_ptr_array_sort(meetings, earliest_first);
     struct node *first = meetings->pdata[0];
     const struct node *blocked = find_blocking_call(component);
-    const struct member *stray = find_stray(inquiry->job, component);
+    const struct member *stray = find_stray(inquiry->job, meetings);
     struct finding *unjoined = report_unjoined(inquiry, meetings);
     if (unjoined)
         return unjoined;
@@ -171,21 +179,16 @@ struct finding *report_deadlock(struct inquiry *inquiry, GPtrArray *component)
         g_ptr_array_add(odd, stray->rank);
     else if (meetings->len == 2)
         find_smaller_camp(meetings, odd);
-    const char *who = words_ranks(ranks);
-    struct finding *finding =
-        blocked ? diagnosis_add(inquiry->diagnosis, CAUSE_BLOCKING_CALL, LIKELY, first->since,
-                                "%s wait for each other in a cycle, through %s.", who,
-                                words_node(blocked))
-                : diagnosis_add(inquiry->diagnosis, CAUSE_CIRCULAR_WAIT, LIKELY, first->since,
-                                "%s wait for each other in a cycle.", who);
+    const char *whose = odd->len ? words_format("%s %s out of order, so ", words_who(odd), odd->len > 1 ? "are" : "is") : "";
+    struct finding *finding = diagnosis_add(
+        inquiry->diagnosis, blocked ? CAUSE_BLOCKING_CALL : CAUSE_CIRCULAR_WAIT, LIKELY, first->since,
+        "%s%s wait for each other in a cycle%s%s.", whose, words_ranks(ranks), blocked ? ", through " : "",
+        blocked ? words_node(blocked) : "");
     describe_circle(finding, first);
     if (stray)
         divergence_describe_stray(finding, divergence_stray(inquiry->job, stray));
-    else if (odd->len > 0)
-        ADD_LINE(finding->evidence, "%s took these in a different order from the rest",
-                 words_who(odd));
-    else if (!blocked && !are_all_messages(meetings))
-        ADD_LINE(finding->evidence, "each communicator alone is in order");
+    if (!blocked && !are_all_messages(meetings) )
+        ADD_LINE(finding->evidence, "each communicator alone looks right");
     if (!blocked && are_all_messages(meetings)) {
         g_free(finding->action);
         finding->action = g_strdup("Put each rank's sends and receives in one group, between "

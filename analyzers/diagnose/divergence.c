@@ -6,13 +6,17 @@
 #include "analyzers/model/history.h"
 #include "analyzers/model/matching.h"
 
-// How many operations agree, all the way, once some are dropped from each; -1 if any differs.
+enum {
+    // After this many operations in agreement, a further difference is a further fault.
+    CONVINCING = 24
+};
+
+// How many operations agree once some are dropped from each; -1 if they soon differ.
 static int overlap(const struct sequence *a, int from_a, const struct sequence *b, int from_b)
 {
     int count = MIN(a->length - from_a, b->length - from_b);
     for (int i = 0; i < count; i++)
-        if (a->signatures[from_a + i] != b->signatures[from_b + i])
-            return -1;
+        if (a->signatures[from_a + i] != b->signatures[from_b + i]) return i < CONVINCING ? -1 : i;
     return MAX(count, 0);
 }
 
@@ -83,25 +87,6 @@ const char *words_shift(int shift)
                         ABS(shift), ABS(shift) == 1 ? "" : "s");
 }
 
-bool divergence_describe_drift(struct finding *finding, const struct channel *channel,
-                               const struct rank *rank)
-{
-    const struct drift *drift = NULL;
-    for (int i = 0; i < channel->traced; i++)
-        drift = channel->parties[i].member->rank == rank ? channel->parties[i].drift : drift;
-    if (!drift)
-        return false;
-    if (drift->sign == SIGN_BUFFER)
-        ADD_LINE(finding->evidence, "its buffers show that rank %d had %s by %s", rank->number,
-                 words_shift((int)CLAMP(drift->shift, -INT_MAX, INT_MAX)), words_op(&drift->own));
-    else
-        ADD_LINE(finding->evidence, "its call sites show that rank %d was out of step by %s",
-                 rank->number, words_op(&drift->own));
-    ADD_LINE(finding->evidence, "  it issued that from %s", words_site(&drift->own));
-    ADD_LINE(finding->evidence, "  the rest issued it from %s", words_site(&drift->theirs));
-    return true;
-}
-
 // The shortest loop that the history ends in, or 0.
 static int find_loop(const struct history *history)
 {
@@ -114,6 +99,26 @@ static int find_loop(const struct history *history)
         }
     }
     return best;
+}
+
+bool divergence_describe_drift(struct finding *finding, const struct channel *channel,
+                               const struct rank *rank)
+{
+    const struct drift *drift = NULL;
+    for (int i = 0; i < channel->traced; i++)
+        drift = channel->parties[i].member->rank == rank ? channel->parties[i].drift : drift;
+    // A rank that differs from the first step on simply works differently.
+ if (!drift || drift->own.number <= MAX(find_loop(channel->history), 1))
+ return false;
+    if (drift->sign == SIGN_BUFFER)
+        ADD_LINE(finding->evidence, "its buffers show that rank %d had %s by %s", rank->number,
+                 words_shift((int)CLAMP(drift->shift, -INT_MAX, INT_MAX)), words_op(&drift->own));
+    else
+        ADD_LINE(finding->evidence, "its call sites show that rank %d was out of step by %s",
+                 rank->number, words_op(&drift->own));
+    ADD_LINE(finding->evidence, "  it issued that from %s", words_site(&drift->own));
+    ADD_LINE(finding->evidence, "  the rest issued it from %s", words_site(&drift->theirs));
+    return true;
 }
 
 // A shift goes unseen for as long as the sequence repeats at that distance.

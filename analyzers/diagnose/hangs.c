@@ -3,6 +3,7 @@
 
 #include "analyzers/diagnose/roots.h"
 #include "analyzers/diagnose/words.h"
+#include "tracer/format/hash.h"
 
 // Ranks' records are not read at one instant, so even a sure circle must last a little.
 #define SURE_CIRCLE SECOND
@@ -20,6 +21,8 @@ struct hangs {
     GPtrArray *stalled; // meetings at which all have arrived
     GPtrArray *doubts;  // ends that prove nothing
     struct finding *last_deadlock;
+ uint64_t last_shape; // of its circle
+ bool shows_blocked_calls;
 };
 
 static int earliest_first(const void *left, const void *right)
@@ -44,10 +47,29 @@ static void spread_from_waits(struct hangs *hangs)
         graph_spread(source);
 }
 
+// Equal for circles of the same operations on other communicators.
+static uint64_t shape_of(GPtrArray *component)
+{
+    uint64_t shape = 0;
+    EACH (struct node, node, component)
+        if (node->kind == NODE_MEETING && node->op)
+            shape += hash_mix(hash_mix(0, node->op->operation), node->op->number);
+    return shape;
+}
+
+// One mistake in the program makes the same circle in every group that runs it.
 static void add_deadlock(struct hangs *hangs, GPtrArray *component)
 {
-    if (!hangs->last_deadlock || hangs->inquiry->diagnosis->findings->len < MAX_FINDINGS)
-        hangs->last_deadlock = report_deadlock(hangs->inquiry, component);
+    GPtrArray *findings = hangs->inquiry->diagnosis->findings;
+    struct finding *last = hangs->last_deadlock;
+    if (!last || findings->len < MAX_FINDINGS) {
+        struct finding *finding = report_deadlock(hangs->inquiry, component);
+        if (last && !last->culprits->len && !finding->culprits->len && shape_of(component) == hangs->last_shape)
+            g_ptr_array_remove_index(findings, findings->len - 1);
+        else
+            hangs->last_deadlock = finding;
+        hangs->last_shape = shape_of(component);
+    }
     EACH (struct node, node, component)
         node->finding = hangs->last_deadlock;
 }
@@ -112,14 +134,6 @@ static bool only_guessed_to_wait(const struct node *node)
     return true;
 }
 
-static bool shows_blocked_calls(const struct hangs *hangs)
-{
-    EACH (struct node, node, hangs->graph)
-        if (node->kind == NODE_BLOCKED)
-            return true;
-    return false;
-}
-
 // A circle may close only because one rank is assumed to wait for its own work. If it is stuck in
 // a call, or idle while its peers are seen to block, then it is a root.
 static struct node *find_suspect(const struct hangs *hangs, GPtrArray *component)
@@ -135,7 +149,7 @@ static struct node *find_suspect(const struct hangs *hangs, GPtrArray *component
     }
     EACH (struct node, node, component)
         has_other_ranks |= suspect && node->rank && node->rank != suspect->rank;
-    return has_other_ranks && (suspect->kind == NODE_CALL || shows_blocked_calls(hangs)) ? suspect
+    return has_other_ranks && (suspect->kind == NODE_CALL || hangs->shows_blocked_calls) ? suspect
                                                                                          : NULL;
 }
 
@@ -293,69 +307,21 @@ static void find_victims(const struct hangs *hangs)
     }
 }
 
-static void note_doubts(const struct hangs *hangs)
-{
-    struct diagnosis *diagnosis = hangs->inquiry->diagnosis;
-    g_autoptr(GPtrArray) busy = g_ptr_array_new();
-    g_autoptr(GPtrArray) unproven = g_ptr_array_new();
-    const struct node *wait = NULL;
-    EACH (struct node, doubt, hangs->doubts) {
-        bool is_busy = root_is_busy(hangs->inquiry, doubt);
-        if (is_busy)
-            standing_of(hangs->inquiry, doubt->rank)->condition = "busy-elsewhere";
-        if (doubt->rank)
-            g_ptr_array_add(is_busy ? busy : unproven, doubt->rank);
-        if (doubt->awaited && (!wait || doubt->awaited->since < wait->since))
-            wait = doubt->awaited;
-    }
-    if (!wait || diagnosis->findings->len > 0)
-        return;
-    g_autoptr(GPtrArray) waiting = meeting_ranks(wait);
-    const char *start = words_format("%s waited %s in %s", words_ranks(waiting),
-                                     words_duration(wait->until - wait->since), words_node(wait));
-    if (busy->len == hangs->doubts->len) {
-        ADD_LINE(diagnosis->notes, "%s, while %s kept busy elsewhere.", start, words_ranks(busy));
-        return;
-    }
-    diagnosis->evidence_is_thin = true;
-    ADD_LINE(diagnosis->notes, "%s, and the trace cannot show for whom.%s", start,
-             unproven->len ? words_format(" The waits lead to %s, of which too little is known.",
-                                          words_ranks(unproven))
-                           : "");
-}
-
-// A job that was stopped partway through a long wait is not known to have been healthy.
-static void note_if_cut_short(const struct hangs *hangs)
-{
-    struct diagnosis *diagnosis = hangs->inquiry->diagnosis;
-    EACH (struct node, node, hangs->graph) {
-        if (diagnosis->evidence_is_thin || diagnosis->findings->len > 0)
-            return;
-        int64_t wait = node->until - node->since;
-        if (node->kind != NODE_MEETING || node->source || wait < hangs->inquiry->threshold / 3 ||
-            node->longest->rank->process->coverage.running)
-            continue;
-        g_autoptr(GPtrArray) ranks = meeting_ranks(node);
-        diagnosis->evidence_is_thin = true;
-        ADD_LINE(diagnosis->notes,
-                 "%s had waited %s in %s when the trace ends: too short to call a hang.",
-                 words_ranks(ranks), words_duration(wait), words_node(node));
-    }
-}
-
 void diagnose_hangs(struct inquiry *inquiry)
 {
     g_autoptr(GPtrArray) graph = waits_build(inquiry);
     g_autoptr(GPtrArray) groups = g_ptr_array_new_with_free_func((GDestroyNotify)free_group);
     g_autoptr(GPtrArray) stalled = g_ptr_array_new();
     g_autoptr(GPtrArray) doubts = g_ptr_array_new();
-    struct hangs hangs = {inquiry, graph, groups, stalled, doubts, NULL};
+    struct hangs hangs = {inquiry, graph, groups, stalled, doubts, NULL, 0, false};
+ EACH (struct node, node, graph)
+ hangs.shows_blocked_calls |= node->kind == NODE_BLOCKED;
     find_sure_circles(&hangs);
     spread_from_waits(&hangs);
     find_ends(&hangs);
     report_roots(&hangs);
     report_stalled(&hangs);
     find_victims(&hangs);
-    note_doubts(&hangs);
-    note_if_cut_short(&hangs);
+    note_doubts(inquiry, doubts);
+ note_if_cut_short(inquiry, graph);
 }

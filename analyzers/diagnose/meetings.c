@@ -233,7 +233,9 @@ static void link_operation(struct waits *waits, struct node *meeting)
         else
             link_to_party(waits, meeting, &channel->parties[i]);
     }
-    if (channel->traced < channel->expected && !(over && meeting->op->state == OP_QUEUED))
+    // A rank with no trace may have died partway through, but dumps go missing for many reasons.
+    bool needs_nobody = over && (meeting->op->state == OP_QUEUED || meeting->op->member->process->source->dump);
+    if (channel->traced < channel->expected && !needs_nobody)
         graph_link(meeting, waits_unknown(waits, NULL), LINK_SEEN);
     if (!over)
         link_alongside(meeting);

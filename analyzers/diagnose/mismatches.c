@@ -43,6 +43,9 @@ static GPtrArray *split_into_camps(const GArray *ops)
             *home = (struct camp){op, g_ptr_array_new()};
             g_hash_table_insert(by_signature, key, home);
         }
+        // A rank that goes wrong later cannot speak for what its camp did next.
+        if (channel_party(op_channel(op), home->op)->has_differed)
+            home->op = op;
         g_ptr_array_add(home->ranks, op->member->rank);
     }
     g_ptr_array_sort(camps, largest_first);

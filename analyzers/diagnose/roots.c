@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analyzers/diagnose/divergence.h"
 #include "analyzers/diagnose/words.h"
 
 // While the job still runs, a shorter wait may yet end.
@@ -32,12 +33,30 @@ bool root_is_busy(const struct inquiry *inquiry, const struct node *root)
 
 static bool timed_out(const struct inquiry *inquiry, const struct node *meeting)
 {
-    const struct rank *rank = meeting->longest->rank;
-    return standing_of(inquiry, rank)->gave_up != FOREVER || process_crashed(rank->process);
+    EACH (struct node, waiter, meeting->waiters)
+        if (standing_of(inquiry, waiter->rank)->gave_up != FOREVER || process_crashed(waiter->rank->process))
+            return true;
+    return false;
+}
+
+// A server's workers wait in a broadcast until its leader has a request for them.
+static bool looks_like_a_server(const struct inquiry *inquiry, const struct node *root)
+{
+    const struct op *op = root->kind == NODE_HOST && root->awaited ? root->awaited->op : NULL;
+    int leader = op && op->operation == OPERATION_BROADCAST ? comm_member_index(op->member->comm, op->peer) : -1;
+    return leader >= 0 && !timed_out(inquiry, root->awaited) &&
+           ((struct member *)op->member->comm->members->pdata[leader])->rank == root->rank;
+}
+
+bool root_is_idle(const struct inquiry *inquiry, const struct node *root)
+{
+    return looks_like_a_server(inquiry, root) && op_channel(root->awaited->op)->has_idled;
 }
 
 static enum cause cause_of_absence(const struct inquiry *inquiry, const struct node *root)
 {
+    if (root_is_idle(inquiry, root))
+        return CAUSE_COUNT;
     if (root_is_busy(inquiry, root))
         return timed_out(inquiry, root->awaited) ? CAUSE_BUSY_ELSEWHERE : CAUSE_COUNT;
     if (!root->awaited || !outlasts(inquiry, root, last_active(root->rank)))
@@ -61,17 +80,6 @@ static bool left_of_itself(const struct inquiry *inquiry, const struct node *roo
            (saw_peer_fail(waiter) && outlasted > -ordering_margin(process, waiter));
 }
 
-static enum cause cause_of_call(const struct node *root)
-{
-    if (!root->thread)
-        return CAUSE_COUNT;
-    // An abort that hangs comes after the failure, unless the job simply ends that way.
-    if (root->thread->function->operation == OPERATION_ABORT &&
-        (root->rank->stuck || root->rank->process->first_error.time))
-        return CAUSE_COUNT;
-    return call_waits_for_graph(root) ? CAUSE_LIVE_GRAPH : CAUSE_STUCK_IN_CALL;
-}
-
 enum cause root_cause(const struct inquiry *inquiry, const struct node *root)
 {
     if (!root->rank || root->finding || standing_of(inquiry, root->rank)->fault)
@@ -84,7 +92,7 @@ enum cause root_cause(const struct inquiry *inquiry, const struct node *root)
     case NODE_HOST:
         return cause_of_absence(inquiry, root);
     case NODE_CALL:
-        return cause_of_call(root);
+        return !root->thread ? CAUSE_COUNT : call_waits_for_graph(root) ? CAUSE_LIVE_GRAPH : CAUSE_STUCK_IN_CALL;
     case NODE_BLOCKED:
         return outlasts(inquiry, root, root->since) ? CAUSE_STUCK_ON_GPU : CAUSE_COUNT;
     case NODE_KERNEL:
@@ -159,6 +167,19 @@ static enum confidence confidence_in(enum cause cause, const struct node *root)
     return may_yet_end || cause == CAUSE_BUSY_ELSEWHERE ? POSSIBLE : LIKELY;
 }
 
+// A rank that has fallen out of step with like operations shows it only when they run out.
+static void describe_divergence(const struct inquiry *inquiry, struct finding *finding,
+                                const struct node *meeting, const struct rank *rank)
+{
+    if (!meeting || !meeting->op || divergence_describe_drift(finding, op_channel(meeting->op), rank))
+        return;
+    EACH (struct member, member, rank->process->members) {
+        const struct stray *stray = divergence_stray(inquiry->job, member);
+        if (member->comm == meeting->op->member->comm && member->rank == rank && stray && stray->twins > 1 && stray->own.number > 1)
+            divergence_describe_stray(finding, stray);
+    }
+}
+
 // When most members agree that there is nothing more to do, it is the few who wait that differ.
 static struct finding *report_extra(struct inquiry *inquiry, const struct node *meeting,
                                     GPtrArray *departed)
@@ -171,6 +192,7 @@ static struct finding *report_extra(struct inquiry *inquiry, const struct node *
     inquiry_blame(inquiry, finding, waiting);
     describe_meeting(finding, meeting);
     ADD_LINE(finding->evidence, "%s had finished and left", words_ranks(departed));
+ describe_divergence(inquiry, finding, meeting, waiting->pdata[0]);
     return finding;
 }
 
@@ -210,5 +232,11 @@ struct finding *roots_report(struct inquiry *inquiry, enum cause cause, GPtrArra
     if (meeting)
         describe_meeting(finding, meeting);
     describe_root(finding, root);
+    if (!deeds[cause].of_own_work)
+        describe_divergence(inquiry, finding, meeting, root->rank);
+    if (looks_like_a_server(inquiry, root)) {
+        finding->confidence = POSSIBLE;
+        ADD_LINE(finding->evidence, "a server that is waiting for a request looks the same");
+    }
     return finding;
 }

@@ -77,6 +77,9 @@ void diagnose_silences(struct inquiry *inquiry)
                       last_seen(first), "%s%s fell silent as the job stopped.", who,
                       is_alone ? "" : words_format(", all of host %s,", first->host));
     inquiry_blame(inquiry, finding, silent);
+    EACH (struct rank, rank, job->ranks)
+        if (standing_of(inquiry, rank)->waiting_since != FOREVER && !standing_of(inquiry, rank)->fault)
+            g_ptr_array_add(finding->victims, rank);
     ADD_LINE(finding->evidence, "the other traces go on for %s",
              words_duration(latest - last_seen(first)));
     if (is_proven)

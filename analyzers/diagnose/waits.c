@@ -165,12 +165,21 @@ static void add_creations(struct waits *waits, const struct process *process)
     }
 }
 
+// An abort comes after the failure, and so does all that follows it, unless the job simply ends so.
+static bool is_aftermath(const struct waits *waits, const struct process *process, const struct thread *thread)
+{
+    const struct standing *standing = process_standing(waits->inquiry, process);
+    const struct rank *rank = process->ranks->pdata[0];
+    return job_time(process, thread->call.time) >= standing->gave_up &&
+           (rank->stuck || process->first_error.time || standing->waiting_since < standing->gave_up);
+}
+
 static void add_other_calls(struct waits *waits, const struct process *process)
 {
     g_autoptr(GPtrArray) threads = table_values(process->state->threads);
     EACH (struct thread, thread, threads) {
         if (!thread->call.id || thread->call.time <= process->coverage.last_loss ||
-            g_hash_table_contains(waits->carriers, thread))
+            g_hash_table_contains(waits->carriers, thread) || is_aftermath(waits, process, thread))
             continue;
         struct member *member = process_member(process, thread->call.comm);
         struct node *call =
@@ -241,8 +250,11 @@ static struct node *add_host(struct waits *waits, struct rank *rank)
         EACH (struct node, call, nodes_of(waits, other)->calls)
             if (other == rank || rank->threads & thread_bit(thread_of(call)))
                 graph_link(host, call, thread_of(call) || call->blocked ? LINK_SEEN : LINK_GUESSED);
+    bool is_blocked = false;
+    EACH_LINK (link, host)
+        is_blocked |= link->to->kind == NODE_BLOCKED && link->to->rank == rank;
     EACH (struct rank, other, rank->process->ranks)
-        if (other == rank || rank->threads & other->threads)
+        if (other == rank ? !is_blocked : rank->threads & other->threads)
             link_to_tails(waits, host, other, LINK_GUESSED);
     if (rank->held_since && host->links->len == 0)
         graph_link(host, waits_unknown(waits, rank), LINK_GUESSED);

@@ -23,13 +23,13 @@ uint32_t history_at(const struct history *history, int64_t back)
     return history->signatures[(history->count - back) % HISTORY_LENGTH];
 }
 
-bool history_has(const struct history *history, const struct op *op)
+bool history_is_starting(const struct history *history, const struct op *op)
 {
     uint32_t signature = matching_signature(op);
     for (int64_t back = 1; history_at(history, back); back++)
         if (history_at(history, back) == signature)
-            return true;
-    return false;
+            return false;
+    return !history_at(history, HISTORY_LENGTH);
 }
 
 // Unlike an address, this can be compared between ranks. 0 if unknown.

@@ -30,5 +30,5 @@ struct drift {
 void history_observe(struct channel *channel, const struct match *match);
 // The signature of the operation that lies `back` before the end, from 1; 0 if it is forgotten.
 uint32_t history_at(const struct history *history, int64_t back);
-// True if the channel is known to have carried the like.
-bool history_has(const struct history *history, const struct op *op);
+// True if the channel is young, and has not carried the like.
+bool history_is_starting(const struct history *history, const struct op *op);

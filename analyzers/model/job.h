@@ -193,7 +193,7 @@ struct op {
     int64_t count;
     int32_t datatype, reduction, peer;
     bool site_inferred;
-    bool is_new;          // its channel has not carried the like before
+    bool is_new;          // part of the start-up, for all that its channel shows
     bool has_own_kernel;  // first in its kernel, which serves no other communicator
     uint8_t registration; // of enum registration
     int64_t call, stream, caller, site;
@@ -238,7 +238,8 @@ struct channel {
     GArray *mismatch;            // the first operations that disagreed, or NULL
     GPtrArray *later_mismatches; // in which some other rank differed first; or NULL
     struct history *history;     // or NULL
-    int64_t last_launched;       // the number of the last that any rank got out of its call
+    bool has_idled; // a broadcast has waited long, and completed
+ int64_t last_launched;       // the number of the last that any rank got out of its call
     int64_t last_mismatch;       // a number
 };
 

@@ -8,6 +8,7 @@
 #define DEATH_THROES (10 * SECOND)
 // A kernel that ran for less had not been waiting.
 #define BRIEF SECOND
+#define IDLE (2 * SECOND)
 
 static bool anyone_never_issued(const struct channel *channel, const struct match *match)
 {
@@ -61,7 +62,7 @@ static void keep_pending(struct channel *channel, struct op op, bool lacks_a_ran
         return;
     if (op.state == OP_FINISHED)
         rewind_to_abort(&op, lacks_a_rank);
-    op.is_new = channel->source < 0 ? !history_has(channel->history, &op) : op.number == 1;
+    op.is_new = channel->source < 0 ? history_is_starting(channel->history, &op) : op.number == 1;
     g_array_append_val(party->pending, op);
 }
 
@@ -114,7 +115,8 @@ void progress_observe(struct channel *channel, const struct match *match)
         op->member->last_through = MAX(op->member->last_through, op->entered);
         if (op->state == OP_FINISHED)
             note_finished(channel_party(channel, op), op);
-        finished += op->state == OP_FINISHED && op->has_own_kernel;
+        channel->has_idled |= op->operation == OPERATION_BROADCAST && op->number > 1 && running_time(op) >= IDLE;
+ finished += op->state == OP_FINISHED && op->has_own_kernel;
     }
     if (finished == match->ops->len && finished > 1 &&
         operation_synchronises(MATCH_OP(match, 0)->operation))

@@ -134,3 +134,82 @@ class Job:
 
     def write(self, folder):
         return write_events(self.all_events(), folder)
+
+
+MORE_FUNCTIONS = {  # name: id, operation
+    "reduce-scatter": (3, 3),
+    "ncclGroupStart": (11, 11),
+    "ncclGroupEnd": (12, 12),
+    "ncclCommInitRank": (14, 14),
+    "ncclCommDestroy": (15, 15),
+    "ncclCommSplit": (30, 14),
+}
+
+
+class StagedJob(Job):
+    """Adds groups, creations, graphs, threads, buffers and call sites."""
+
+    def __init__(self, size, **options):
+        super().__init__(size, **options)
+        self.functions = OPERATIONS | {name: id for name, (id, _) in MORE_FUNCTIONS.items()}
+        for rank in self.ranks:
+            for name, (id, operation) in MORE_FUNCTIONS.items():
+                self.add(rank, "function", 0, id=id, operation=operation, text=name)
+            for thread in (1, 2):
+                self.add(rank, "thread", 0, number=thread, tid=10 * thread)
+            for site in (1, 2):
+                self.add(rank, "site", 0, id=site, text=f"{site}000")
+
+    def enter(self, rank, name, time, thread=1, batch=None, kind="call", **fields):
+        """A call that has not returned. Gives its id."""
+        self.ids[rank] += 1
+        call = (thread << 40) + self.ids[rank]
+        if name in ("all-reduce", "all-gather", "reduce-scatter", "broadcast", "send", "receive"):
+            peer = (name, fields["peer"]) if name in ("send", "receive") else ()
+            channel = (rank, fields["comm"], *peer)
+            if kind == "call":
+                self.numbers[channel] += 1
+            fields = {"number": self.numbers[channel], "count": 256, "datatype": 7} | fields
+        fields |= {"id": call, "batch": batch or call, "function": self.functions[name]}
+        self.add(rank, kind, time, caller=0x1000 * fields.get("site", 1), **fields)
+        return call
+
+    def launch(self, rank, batch, time, state, stream=0):
+        """`state` is "queued", "running", or the time at which the kernel ends."""
+        self.add(rank, "launch", time, id=batch, batch=batch, clocks=2, stream=stream)
+        if state == "running":
+            self.add(rank, "running", time + 1e-4, launch=batch)
+        elif state != "queued":
+            start, end = self.nanos(time + 1e-4), self.nanos(state)
+            self.add(rank, "kernel", state + 1e-5, clock=2, launch=batch, start=start, end=end)
+
+    def issue(self, rank, comm, name, time, state, **fields):
+        call = self.enter(rank, name, time, comm=comm, **fields)
+        self.launch(rank, call, time + 1e-6, state, fields.get("stream", 0))
+        self.add(rank, "result", time + 2e-6, id=call)
+        return call
+
+    def group(self, rank, comm, messages, time, state):
+        batch = self.enter(rank, "ncclGroupStart", time)
+        self.add(rank, "result", time, id=batch)
+        for name, peer in messages:
+            call = self.enter(rank, name, time, batch=batch, comm=comm, peer=peer)
+            self.add(rank, "result", time, id=call)
+        call = self.enter(rank, "ncclGroupEnd", time, batch=batch)
+        self.launch(rank, batch, time, state)
+        self.add(rank, "result", time, id=call)
+
+    def block(self, rank, name, time, thread=1, waits_for=0):
+        fields = {"tid": 10 * thread, "since": self.nanos(time), "waits_for": waits_for}
+        self.add(rank, "blocked", time + 0.1, text=name, **fields)
+
+    def die(self, rank, time, signal=None):
+        if signal:
+            self.add(rank, "signal", time, number=signal)
+        return self.end(time, [rank], VANISHED)
+
+    def end_the_rest(self, time, signal=15):
+        for rank, events in self.events.items():
+            if all(event["type"] != "end" for event in events):
+                self.die(rank, time, signal)
+        return self

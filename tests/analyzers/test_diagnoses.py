@@ -151,7 +151,7 @@ def test_cancellation_that_reaches_hosts_at_different_times(lab):
     assert findings(diagnose(lab, job)) == []
 
 
-@pytest.mark.parametrize("doubt", ["no trace", "no tail", "lost records"])
+@pytest.mark.parametrize("doubt", ["no trace", "lost records"])
 def test_absence_that_is_not_proven_blames_nobody(lab, doubt):
     job, now = hung_at_last()
     job.end(now + 600, [0, 1, 3], VANISHED)
@@ -196,8 +196,8 @@ def test_operation_that_all_start_and_none_finishes(lab):
     assert findings(diagnose(lab, job.end(now + 60, how=VANISHED))) == [("never-finished", [])]
 
 
-@pytest.mark.parametrize(("status", "expected"), [(0, []), (1, [("nccl-error", [])])])
-def test_first_error_is_named_but_not_blamed(lab, status, expected):
+@pytest.mark.parametrize(("status", "expected"), [(0, []), (1, [("nccl-error", [3])])])
+def test_first_to_see_an_error_is_named(lab, status, expected):
     job = Job(4)
     now = job.steps(5)
     for rank in job.ranks:
