@@ -34,7 +34,7 @@ static const char *condition_of(const struct standing *standing, const struct ra
     if (standing->fault && standing->fault->cause == CAUSE_GPU_ERROR)
         return "gpu-error";
     bool went_down =
-        standing->fault && g_str_equal(cause_rows[standing->fault->cause].kind, "crash");
+        standing->fault && finding_is(standing->fault, "crash");
     if (standing->waiting_since != FOREVER && !went_down)
         return way_of_waiting(rank);
     return way_of_ending(process);

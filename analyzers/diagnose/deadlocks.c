@@ -77,13 +77,40 @@ static GPtrArray *camp_of(const struct node *meeting)
     return camp;
 }
 
+// Whether the rank has just done, on a communicator of its own, what `op` does on another.
+static bool has_just_done(const struct rank *rank, const struct op *op)
+{
+    struct op like = *op;
+    like.member = process_member(rank->process, op->member->record.id);
+    if (op->operation >= OPERATION_SEND || !like.member || !like.member->comm ||
+        !op_channel(&like) || channel_party(op_channel(&like), &like)->finished != op->number)
+        return false;
+    EACH (struct member, member, rank->process->members)
+        if (member->last_through > like.member->last_through)
+            return false;
+    return true;
+}
+
+// True if ranks outside the circle came to `second` straight from the like of `first`.
+static bool is_the_usual_order(const struct node *first, const struct node *second)
+{
+    EACH (struct node, waiter, second->waiters)
+        if (first->op && waiter->component != second->component &&
+            has_just_done(waiter->rank, first->op))
+            return true;
+    return false;
+}
+
 // Where two camps took two operations in opposite orders, the smaller is out of line.
 static void find_smaller_camp(GPtrArray *meetings, GPtrArray *odd)
 {
     g_autoptr(GPtrArray) first = camp_of(meetings->pdata[0]);
     g_autoptr(GPtrArray) second = camp_of(meetings->pdata[1]);
-    if (first->len != second->len)
-        g_ptr_array_extend(odd, first->len < second->len ? first : second, NULL, NULL);
+    int order = COMPARE(first->len, second->len)
+                    ?: is_the_usual_order(meetings->pdata[0], meetings->pdata[1]) -
+                           is_the_usual_order(meetings->pdata[1], meetings->pdata[0]);
+    if (order)
+        g_ptr_array_extend(odd, order < 0 ? first : second, NULL, NULL);
 }
 
 // Takes the members that wait in the circle's operations, and those that are waited for.
@@ -110,20 +137,27 @@ static bool is_plain_synchronisation(const struct blocked_call *call)
 }
 
 // A single thread that waits for its own operation would hang without the wait too.
-static const struct node *find_blocking_call(GPtrArray *component)
+static bool closes_the_circle(const struct node *node)
 {
+    EACH_LINK (link, node)
+        if (node->kind == NODE_BLOCKED && link->to->component == node->component && link->to->op &&
+            (link->to->op->batch >> CALL_ID_THREAD_SHIFT != node->blocked->thread ||
+             !is_plain_synchronisation(node->blocked)))
+            return true;
+    return false;
+}
+
+// Gives the first, and adds the ranks of all.
+static const struct node *find_blocking_calls(GPtrArray *component, GPtrArray *ranks)
+{
+    const struct node *first = NULL;
     EACH (struct node, node, component) {
-        if (node->kind != NODE_BLOCKED)
+        if (!closes_the_circle(node))
             continue;
-        EACH_LINK (link, node) {
-            const struct op *op = link->to->op;
-            if (link->to->component == component && op &&
-                (op->batch >> CALL_ID_THREAD_SHIFT != node->blocked->thread ||
-                 !is_plain_synchronisation(node->blocked)))
-                return node;
-        }
+        first = first ?: node;
+        g_ptr_array_add(ranks, node->rank);
     }
-    return NULL;
+    return first;
 }
 
 static bool are_all_messages(GPtrArray *meetings)
@@ -169,7 +203,8 @@ struct finding *report_deadlock(struct inquiry *inquiry, GPtrArray *component)
         g_ptr_array_add(node->rank ? ranks : meetings, node->rank ?: (void *)node);
     g_ptr_array_sort(meetings, earliest_first);
     struct node *first = meetings->pdata[0];
-    const struct node *blocked = find_blocking_call(component);
+    g_autoptr(GPtrArray) blockers = g_ptr_array_new();
+    const struct node *blocked = find_blocking_calls(component, blockers);
     const struct member *stray = find_stray(inquiry->job, meetings);
     struct finding *unjoined = report_unjoined(inquiry, meetings);
     if (unjoined)
@@ -177,17 +212,21 @@ struct finding *report_deadlock(struct inquiry *inquiry, GPtrArray *component)
     g_autoptr(GPtrArray) odd = g_ptr_array_new();
     if (stray)
         g_ptr_array_add(odd, stray->rank);
+    else if (blockers->len == 1 && !is_plain_synchronisation(blocked->blocked))
+        g_ptr_array_add(odd, blocked->rank);
     else if (meetings->len == 2)
         find_smaller_camp(meetings, odd);
-    const char *whose = odd->len ? words_format("%s %s out of order, so ", words_who(odd), odd->len > 1 ? "are" : "is") : "";
+    const char *whose = odd->len ? words_format("%s %s out of order, so ", words_who(odd),
+                                                odd->len > 1 ? "are" : "is")
+                                 : "";
     struct finding *finding = diagnosis_add(
-        inquiry->diagnosis, blocked ? CAUSE_BLOCKING_CALL : CAUSE_CIRCULAR_WAIT, LIKELY, first->since,
-        "%s%s wait for each other in a cycle%s%s.", whose, words_ranks(ranks), blocked ? ", through " : "",
-        blocked ? words_node(blocked) : "");
+        inquiry->diagnosis, blocked ? CAUSE_BLOCKING_CALL : CAUSE_CIRCULAR_WAIT, LIKELY,
+        first->since, "%s%s wait for each other in a cycle%s%s.", whose, words_ranks(ranks),
+        blocked ? ", through " : "", blocked ? words_node(blocked) : "");
     describe_circle(finding, first);
     if (stray)
         divergence_describe_stray(finding, divergence_stray(inquiry->job, stray));
-    if (!blocked && !are_all_messages(meetings) )
+    if (!blocked && !are_all_messages(meetings))
         ADD_LINE(finding->evidence, "each communicator alone looks right");
     if (!blocked && are_all_messages(meetings)) {
         g_free(finding->action);

@@ -116,24 +116,26 @@ static void describe_death(struct finding *finding, const struct process *dead)
 
 // Who was still there after a death.
 struct survival {
-    unsigned ranks, ranks_for_long, ranks_that_noticed;
-    int64_t shortest, longest;
+    unsigned ranks, ranks_for_long;
+    int64_t longest;
+    int64_t first_kill, last_kill; // how long after it others were killed outright; 0 if none was
 };
 
 static struct survival survival_after(const struct job *job, const struct death *death)
 {
-    struct survival survival = {.shortest = FOREVER};
+    struct survival survival = {0};
     EACH (struct process, process, job->processes) {
         int64_t outlived = last_seen(process) - death->time;
         if (process == death->process ||
             (outlived <= ordering_margin(death->process, process) && !saw_peer_fail(process)))
             continue;
         survival.ranks += process->ranks->len;
-        survival.ranks_that_noticed += saw_peer_fail(process);
         survival.ranks_for_long += outlived >= SHORTEST_STALL ? process->ranks->len : 0;
         survival.longest = MAX(survival.longest, outlived);
-        if (process->end.how)
-            survival.shortest = MIN(survival.shortest, outlived);
+        if (!process->end.how || manner_of(process) != MANNER_KILL)
+            continue;
+        survival.first_kill = MIN(survival.first_kill ?: FOREVER, MAX(outlived, 1));
+        survival.last_kill = MAX(survival.last_kill, outlived);
     }
     return survival;
 }
@@ -171,22 +173,36 @@ static bool preceded_all_asking(const struct job *job, const struct death *death
     return any;
 }
 
+// Launchers and schedulers end all the processes of a host together.
+static bool was_singled_out(const struct job *job, const struct death *death)
+{
+    bool has_neighbour = false;
+    EACH (struct process, process, job->processes) {
+        if (process == death->process || strcmp(process->host, death->process->host) != 0)
+            continue;
+        bool was_asked = process->end.how && manner_of(process) == MANNER_ASKED;
+        has_neighbour |= last_seen(process) - death->time > (was_asked ? SIGN_OF_LIFE : ORDERING_MARGIN);
+    }
+    return has_neighbour;
+}
+
 // A cancellation reaches hosts at different times, but then no gap in it stands out.
 static bool looks_cancelled(const struct inquiry *inquiry, const struct death *first,
                             GPtrArray *culprits)
 {
-    struct survival survival = survival_after(inquiry->job, first);
+    const struct job *job = inquiry->job;
+    struct survival survival = survival_after(job, first);
     bool is_alone = culprits->len == first->process->ranks->len;
     if (first->manner == MANNER_CRASH ||
-        (is_alone && first->manner != MANNER_ASKED && preceded_all_asking(inquiry->job, first)))
+        (is_alone && first->manner != MANNER_ASKED && preceded_all_asking(job, first)))
         return false;
     if (survival.ranks == 0 || !inquiry_are_few(inquiry, culprits))
         return true;
     if (first->manner == MANNER_ASKED)
         return 2 * survival.ranks_for_long <= survival.ranks;
-    if (first->manner == MANNER_EXIT || survival.ranks_for_long || survival.ranks_that_noticed)
+    if (first->manner == MANNER_EXIT || survival.ranks_for_long || was_singled_out(job, first))
         return false;
-    return !is_alone || survival.longest > 2 * survival.shortest;
+    return !is_alone || survival.longest < ORDERING_MARGIN || survival.last_kill > 2 * survival.first_kill;
 }
 
 // The deaths that cannot be told from the first by their times. The most telling manner leads.
@@ -205,30 +221,37 @@ static void judge_first_deaths(struct inquiry *inquiry, const GArray *deaths)
         report(inquiry, leader, culprits);
 }
 
-// A launcher that has lost one rank kills the others on its host.
-static bool died_alone(const struct job *job, const struct death *death)
+// The first end on its host, apart from those that are known to be faults.
+static bool led_its_host(const struct inquiry *inquiry, const struct death *death)
 {
-    EACH (struct process, process, job->processes)
-        if (process != death->process && process->end.how &&
-            strcmp(process->host, death->process->host) == 0 &&
-            last_seen(process) - death->time < SHORTEST_STALL)
+    int64_t lead = is_fault(death) ? 0 : SIGN_OF_LIFE;
+    EACH (struct process, process, inquiry->job->processes) {
+        if (process == death->process || !process->end.how || process_standing(inquiry, process)->fault ||
+            strcmp(process->host, death->process->host) != 0)
+            continue;
+        bool is_telling = is_fault(death) || manner_of(process) == MANNER_ASKED;
+        if (last_seen(process) - death->time <= (is_telling ? lead : SHORTEST_STALL))
             return false;
+    }
     return true;
 }
 
 // An exit or an abort can answer a failure elsewhere, through channels that the trace does not see.
 static bool is_independent(const struct inquiry *inquiry, const struct death *death)
 {
-    if (!is_fault(death) && (death->manner != MANNER_KILL || !died_alone(inquiry->job, death)))
+    const struct job *job = inquiry->job;
+    if ((!is_fault(death) && death->manner != MANNER_KILL) || !led_its_host(inquiry, death))
         return false;
-    return 2 * survival_after(inquiry->job, death).ranks_for_long >= inquiry->job->ranks->len;
+    bool job_ran_on = 2 * survival_after(job, death).ranks_for_long >= job->ranks->len;
+    return job_ran_on || (inquiry->diagnosis->findings->len > 0 && death->time < inquiry->stalled_at &&
+                          (is_fault(death) || was_singled_out(job, death)));
 }
 
 static bool follows_trouble(const struct inquiry *inquiry, const struct death *death)
 {
     const struct finding *first = inquiry_first_finding(inquiry);
-    // A mismatch can end in an exit or an abort, but kills nobody.
-    bool could_follow = first && (!g_str_equal(cause_rows[first->cause].kind, "mismatch") ||
+    // A mismatch or a stop can end in an exit or an abort, but kills nobody.
+    bool could_follow = first && (finding_is(first, "error") ||
                                   (death->manner != MANNER_KILL && !is_fault(death)));
     if (death->time > inquiry->stalled_at || (could_follow && death->time >= first->time))
         return true;

@@ -16,7 +16,8 @@ static int overlap(const struct sequence *a, int from_a, const struct sequence *
 {
     int count = MIN(a->length - from_a, b->length - from_b);
     for (int i = 0; i < count; i++)
-        if (a->signatures[from_a + i] != b->signatures[from_b + i]) return i < CONVINCING ? -1 : i;
+        if (a->signatures[from_a + i] != b->signatures[from_b + i])
+            return i < CONVINCING ? -1 : i;
     return MAX(count, 0);
 }
 
@@ -108,8 +109,8 @@ bool divergence_describe_drift(struct finding *finding, const struct channel *ch
     for (int i = 0; i < channel->traced; i++)
         drift = channel->parties[i].member->rank == rank ? channel->parties[i].drift : drift;
     // A rank that differs from the first step on simply works differently.
- if (!drift || drift->own.number <= MAX(find_loop(channel->history), 1))
- return false;
+    if (!drift || drift->own.number <= MAX(find_loop(channel->history), 1))
+        return false;
     if (drift->sign == SIGN_BUFFER)
         ADD_LINE(finding->evidence, "its buffers show that rank %d had %s by %s", rank->number,
                  words_shift((int)CLAMP(drift->shift, -INT_MAX, INT_MAX)), words_op(&drift->own));

@@ -17,10 +17,12 @@ void note_doubts(struct inquiry *inquiry, GPtrArray *doubts)
     const struct node *wait = NULL;
     bool any_busy = false;
     EACH (struct node, doubt, doubts) {
-        bool is_busy = root_is_busy(inquiry, doubt), is_excused = is_busy || root_is_idle(inquiry, doubt);
+        bool is_busy = root_is_busy(inquiry, doubt),
+             is_excused = is_busy || root_is_idle(inquiry, doubt);
         any_busy |= is_busy;
         if (is_excused)
-            standing_of(inquiry, doubt->rank)->condition = is_busy ? "busy-elsewhere" : "never-issued";
+            standing_of(inquiry, doubt->rank)->condition =
+                is_busy ? "busy-elsewhere" : "never-issued";
         if (doubt->rank)
             g_ptr_array_add(is_excused ? excused : unproven, doubt->rank);
         if (doubt->awaited && (!wait || doubt->awaited->since < wait->since))
@@ -52,6 +54,7 @@ void note_if_cut_short(struct inquiry *inquiry, GPtrArray *graph)
             node->longest->rank->process->coverage.running)
             continue;
         diagnosis->evidence_is_thin = true;
-        ADD_LINE(diagnosis->notes, "%s until the trace ends: too short to call a hang.", words_wait(node));
+        ADD_LINE(diagnosis->notes, "%s until the trace ends: too short to call a hang.",
+                 words_wait(node));
     }
 }

@@ -218,8 +218,10 @@ static bool all_were_well(const struct inquiry *inquiry, const struct process *f
 {
     EACH (struct process, process, inquiry->job->processes) {
         int64_t doubt = ordering_margin(first, process) - ORDERING_MARGIN;
-        if (process != first &&
-            process_standing(inquiry, process)->known_until - doubt <= time_of(first))
+        // Clocks drift apart in a long stall, so a watchdog's kill can seem to follow its echo.
+        if (inquiry->stalled_at < time_of(first) && !first_of(process)->time && (process_crashed(process) || process->end.how == END_EXIT || process_standing(inquiry, process)->gave_up != FOREVER))
+            doubt += SECOND;
+        if (process != first && process_standing(inquiry, process)->known_until - doubt <= time_of(first))
             return false;
     }
     return (int)inquiry->job->ranks->len == inquiry->job->expected_ranks;
@@ -246,7 +248,7 @@ static struct finding *report_first(struct inquiry *inquiry, const struct proces
                      words_first_error(first));
     struct finding *finding = inquiry_first_finding(inquiry);
     if (finding && process_standing(inquiry, first)->fault &&
-        strcmp(cause_rows[finding->cause].kind, "error") == 0)
+        finding_is(finding, "error"))
         return finding;
     if (all_exited_well(inquiry->job) || (has_own_error(first) && first->coverage.running) ||
         (!finding && followed_cancellation(inquiry, first))) {

@@ -38,6 +38,11 @@ struct finding *inquiry_first_finding(const struct inquiry *inquiry);
 // True for one process, or less than half of the job. More have some cause in common.
 bool inquiry_are_few(const struct inquiry *inquiry, GPtrArray *ranks);
 
+static inline bool finding_is(const struct finding *finding, const char *kind)
+{
+    return g_str_equal(cause_rows[finding->cause].kind, kind);
+}
+
 void diagnose_mismatches(struct inquiry *inquiry);
 void diagnose_own_errors(struct inquiry *inquiry);
 void diagnose_stops(struct inquiry *inquiry);

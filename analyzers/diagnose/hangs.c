@@ -21,8 +21,8 @@ struct hangs {
     GPtrArray *stalled; // meetings at which all have arrived
     GPtrArray *doubts;  // ends that prove nothing
     struct finding *last_deadlock;
- uint64_t last_shape; // of its circle
- bool shows_blocked_calls;
+    uint64_t last_shape; // of its circle
+    bool shows_blocked_calls;
 };
 
 static int earliest_first(const void *left, const void *right)
@@ -64,7 +64,8 @@ static void add_deadlock(struct hangs *hangs, GPtrArray *component)
     struct finding *last = hangs->last_deadlock;
     if (!last || findings->len < MAX_FINDINGS) {
         struct finding *finding = report_deadlock(hangs->inquiry, component);
-        if (last && !last->culprits->len && !finding->culprits->len && shape_of(component) == hangs->last_shape)
+        if (last && !last->culprits->len && !finding->culprits->len &&
+            shape_of(component) == hangs->last_shape)
             g_ptr_array_remove_index(findings, findings->len - 1);
         else
             hangs->last_deadlock = finding;
@@ -197,12 +198,15 @@ static void judge_end(struct hangs *hangs, GPtrArray *component)
 }
 
 // A circle is one even if its meetings also lack a rank of which nothing is known.
-static bool is_an_end(GPtrArray *component)
+static bool is_an_end(const struct inquiry *inquiry, GPtrArray *component)
 {
     bool is_circle = component->len > 1 && !all_have_arrived(component);
     EACH (struct node, node, component)
         EACH_LINK (link, node) {
-            bool is_unknown = link->to->kind == NODE_UNKNOWN || !link->to->is_lasting;
+            bool is_unknown = link->to->kind == NODE_UNKNOWN ||
+                              (link->to->rank && !link->to->finding &&
+                               standing_of(inquiry, link->to->rank)->known_until - node->since <
+                                   inquiry->threshold);
             if (is_binding(node, link) && link->to->component != component &&
                 !(is_circle && node->kind == NODE_MEETING && is_unknown))
                 return false;
@@ -226,16 +230,20 @@ static void find_ends(struct hangs *hangs)
             g_array_set_size(node->links, 0);
     g_autoptr(GPtrArray) components = graph_components(hangs->graph, is_binding);
     EACH (GPtrArray, component, components)
-        if (is_an_end(component))
+        if (is_an_end(hangs->inquiry, component))
             judge_end(hangs, component);
 }
 
+// Then the error says more than the stall does.
 static bool any_saw_an_error(const struct hangs *hangs)
 {
-    EACH (struct node, meeting, hangs->stalled)
-        EACH (struct node, waiter, meeting->waiters)
-            if (waiter->rank->process->first_error.time)
+    EACH (struct node, meeting, hangs->stalled) {
+        const struct member *own = meeting->op ? meeting->op->member : meeting->longest->member;
+        GPtrArray *members = own->comm ? own->comm->members : own->process->members;
+        EACH (struct member, member, members)
+            if (member->process->first_error.time)
                 return true;
+    }
     return false;
 }
 
@@ -298,7 +306,7 @@ static void find_victims(const struct hangs *hangs)
             EACH (struct node, waiter, root->waiters)
                 if (root->kind == NODE_FAULT && (!awaited || waiter->since < awaited->since))
                     awaited = waiter;
-        if (awaited && g_strcmp0(cause_rows[finding->cause].kind, "mismatch") != 0)
+        if (awaited && !finding_is(finding, "mismatch"))
             describe_meeting(finding, awaited);
         EACH (struct node, doubt, hangs->doubts)
             if (finding == first && doubt->rank && doubt->rank->process->end.how)
@@ -314,8 +322,8 @@ void diagnose_hangs(struct inquiry *inquiry)
     g_autoptr(GPtrArray) stalled = g_ptr_array_new();
     g_autoptr(GPtrArray) doubts = g_ptr_array_new();
     struct hangs hangs = {inquiry, graph, groups, stalled, doubts, NULL, 0, false};
- EACH (struct node, node, graph)
- hangs.shows_blocked_calls |= node->kind == NODE_BLOCKED;
+    EACH (struct node, node, graph)
+        hangs.shows_blocked_calls |= node->kind == NODE_BLOCKED;
     find_sure_circles(&hangs);
     spread_from_waits(&hangs);
     find_ends(&hangs);
@@ -323,5 +331,5 @@ void diagnose_hangs(struct inquiry *inquiry)
     report_stalled(&hangs);
     find_victims(&hangs);
     note_doubts(inquiry, doubts);
- note_if_cut_short(inquiry, graph);
+    note_if_cut_short(inquiry, graph);
 }

@@ -112,15 +112,16 @@ static int64_t time_of_leaving(const struct waits *waits, const struct member *m
                standing_of(waits->inquiry, member->rank)->gave_up);
 }
 
-// False unless the rank left before the wait had grown long. One that leaves work in flight
-// without aborting it may have been kept waiting itself.
+// False unless the rank left before the wait had grown long. One that is only destroying
+// the communicator may still be waiting for its own work.
 static bool link_if_departed(struct waits *waits, struct node *meeting, const struct member *member)
 {
     int64_t gone = time_of_leaving(waits, member);
     const struct standing *standing = standing_of(waits->inquiry, member->rank);
     if (gone - waits->inquiry->threshold >= meeting->since ||
         (member->rank->stuck &&
-         (standing->gave_up == FOREVER || standing->waiting_since != FOREVER)))
+         (standing->waiting_since != FOREVER ||
+          (standing->gave_up == FOREVER && member->process->end.how != END_EXIT))))
         return false;
     struct node *departure = graph_add(waits->graph, NODE_DEPARTURE, member->rank);
     departure->since = gone;
@@ -234,7 +235,8 @@ static void link_operation(struct waits *waits, struct node *meeting)
             link_to_party(waits, meeting, &channel->parties[i]);
     }
     // A rank with no trace may have died partway through, but dumps go missing for many reasons.
-    bool needs_nobody = over && (meeting->op->state == OP_QUEUED || meeting->op->member->process->source->dump);
+    bool needs_nobody =
+        over && (meeting->op->state == OP_QUEUED || meeting->op->member->process->source->dump);
     if (channel->traced < channel->expected && !needs_nobody)
         graph_link(meeting, waits_unknown(waits, NULL), LINK_SEEN);
     if (!over)

@@ -34,7 +34,8 @@ bool root_is_busy(const struct inquiry *inquiry, const struct node *root)
 static bool timed_out(const struct inquiry *inquiry, const struct node *meeting)
 {
     EACH (struct node, waiter, meeting->waiters)
-        if (standing_of(inquiry, waiter->rank)->gave_up != FOREVER || process_crashed(waiter->rank->process))
+        if (standing_of(inquiry, waiter->rank)->gave_up != FOREVER ||
+            process_crashed(waiter->rank->process))
             return true;
     return false;
 }
@@ -43,7 +44,9 @@ static bool timed_out(const struct inquiry *inquiry, const struct node *meeting)
 static bool looks_like_a_server(const struct inquiry *inquiry, const struct node *root)
 {
     const struct op *op = root->kind == NODE_HOST && root->awaited ? root->awaited->op : NULL;
-    int leader = op && op->operation == OPERATION_BROADCAST ? comm_member_index(op->member->comm, op->peer) : -1;
+    int leader = op && op->operation == OPERATION_BROADCAST
+                     ? comm_member_index(op->member->comm, op->peer)
+                     : -1;
     return leader >= 0 && !timed_out(inquiry, root->awaited) &&
            ((struct member *)op->member->comm->members->pdata[leader])->rank == root->rank;
 }
@@ -92,7 +95,9 @@ enum cause root_cause(const struct inquiry *inquiry, const struct node *root)
     case NODE_HOST:
         return cause_of_absence(inquiry, root);
     case NODE_CALL:
-        return !root->thread ? CAUSE_COUNT : call_waits_for_graph(root) ? CAUSE_LIVE_GRAPH : CAUSE_STUCK_IN_CALL;
+        return !root->thread                ? CAUSE_COUNT
+               : call_waits_for_graph(root) ? CAUSE_LIVE_GRAPH
+                                            : CAUSE_STUCK_IN_CALL;
     case NODE_BLOCKED:
         return outlasts(inquiry, root, root->since) ? CAUSE_STUCK_ON_GPU : CAUSE_COUNT;
     case NODE_KERNEL:
@@ -171,11 +176,13 @@ static enum confidence confidence_in(enum cause cause, const struct node *root)
 static void describe_divergence(const struct inquiry *inquiry, struct finding *finding,
                                 const struct node *meeting, const struct rank *rank)
 {
-    if (!meeting || !meeting->op || divergence_describe_drift(finding, op_channel(meeting->op), rank))
+    if (!meeting || !meeting->op ||
+        divergence_describe_drift(finding, op_channel(meeting->op), rank))
         return;
     EACH (struct member, member, rank->process->members) {
         const struct stray *stray = divergence_stray(inquiry->job, member);
-        if (member->comm == meeting->op->member->comm && member->rank == rank && stray && stray->twins > 1 && stray->own.number > 1)
+        if (member->comm == meeting->op->member->comm && member->rank == rank && stray &&
+            stray->twins > 1 && stray->own.number > 1)
             divergence_describe_stray(finding, stray);
     }
 }
@@ -192,7 +199,7 @@ static struct finding *report_extra(struct inquiry *inquiry, const struct node *
     inquiry_blame(inquiry, finding, waiting);
     describe_meeting(finding, meeting);
     ADD_LINE(finding->evidence, "%s had finished and left", words_ranks(departed));
- describe_divergence(inquiry, finding, meeting, waiting->pdata[0]);
+    describe_divergence(inquiry, finding, meeting, waiting->pdata[0]);
     return finding;
 }
 

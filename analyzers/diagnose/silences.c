@@ -37,6 +37,16 @@ static bool ends_are_not_kept(const struct job *job, const struct process *silen
     return 2 * going_on >= job->processes->len;
 }
 
+// A rank that has failed is followed by others, whom its launcher kills.
+static bool follows_a_failure(const struct inquiry *inquiry, const struct process *process)
+{
+    EACH (struct finding, finding, inquiry->diagnosis->findings)
+        if (finding->time < last_seen(process) + UNWRITTEN &&
+            (finding_is(finding, "error") || finding_is(finding, "crash")))
+            return true;
+    return process_standing(inquiry, process)->fault;
+}
+
 void diagnose_silences(struct inquiry *inquiry)
 {
     const struct job *job = inquiry->job;
@@ -50,9 +60,8 @@ void diagnose_silences(struct inquiry *inquiry)
             (!first || last_seen(process) < last_seen(first)))
             first = process;
     }
-    if (!first || inquiry->diagnosis->findings->len > 0 ||
-        latest - last_seen(first) < SHORTEST_STALL || last_seen(first) > inquiry->stalled_at ||
-        (inquiry->stalled_at == FOREVER && !any_error))
+    if (!first || follows_a_failure(inquiry, first) || latest - last_seen(first) < SHORTEST_STALL ||
+        last_seen(first) > inquiry->stalled_at || (inquiry->stalled_at == FOREVER && !any_error))
         return;
     g_autoptr(GPtrArray) silent = g_ptr_array_new();
     bool one_host = true, whole_host = true;
@@ -69,7 +78,7 @@ void diagnose_silences(struct inquiry *inquiry)
     bool is_alone = silent->len == first->ranks->len;
     bool is_proven = is_alone && ends_are_not_kept(job, first) &&
                      process_standing(inquiry, first)->waiting_since == FOREVER;
-    if (!is_proven && !(one_host && whole_host))
+    if (!is_proven && !(one_host && whole_host && inquiry->diagnosis->findings->len == 0))
         return;
     const char *who = words_who(silent);
     struct finding *finding =
@@ -78,7 +87,8 @@ void diagnose_silences(struct inquiry *inquiry)
                       is_alone ? "" : words_format(", all of host %s,", first->host));
     inquiry_blame(inquiry, finding, silent);
     EACH (struct rank, rank, job->ranks)
-        if (standing_of(inquiry, rank)->waiting_since != FOREVER && !standing_of(inquiry, rank)->fault)
+        if (standing_of(inquiry, rank)->waiting_since != FOREVER &&
+            !standing_of(inquiry, rank)->fault)
             g_ptr_array_add(finding->victims, rank);
     ADD_LINE(finding->evidence, "the other traces go on for %s",
              words_duration(latest - last_seen(first)));

@@ -55,6 +55,6 @@ void describe_meeting(struct finding *finding, const struct node *meeting)
     ADD_LINE(finding->evidence, "%s waited %s in %s", words_ranks(ranks),
              words_duration(meeting->until - meeting->since), words_node(meeting));
     if (!meeting->op || meeting->op->count != NOT_RECORDED || meeting->op->site)
-    ADD_LINE(finding->evidence, "%s, from %s",
-             meeting->op ? words_arguments(meeting->op) : "called", words_node_site(meeting));
+        ADD_LINE(finding->evidence, "%s, from %s",
+                 meeting->op ? words_arguments(meeting->op) : "called", words_node_site(meeting));
 }

@@ -166,12 +166,14 @@ static void add_creations(struct waits *waits, const struct process *process)
 }
 
 // An abort comes after the failure, and so does all that follows it, unless the job simply ends so.
-static bool is_aftermath(const struct waits *waits, const struct process *process, const struct thread *thread)
+static bool is_aftermath(const struct waits *waits, const struct process *process,
+                         const struct thread *thread)
 {
     const struct standing *standing = process_standing(waits->inquiry, process);
     const struct rank *rank = process->ranks->pdata[0];
     return job_time(process, thread->call.time) >= standing->gave_up &&
-           (rank->stuck || process->first_error.time || standing->waiting_since < standing->gave_up);
+           (rank->stuck || process->first_error.time ||
+            standing->waiting_since < standing->gave_up);
 }
 
 static void add_other_calls(struct waits *waits, const struct process *process)

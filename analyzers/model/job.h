@@ -238,8 +238,8 @@ struct channel {
     GArray *mismatch;            // the first operations that disagreed, or NULL
     GPtrArray *later_mismatches; // in which some other rank differed first; or NULL
     struct history *history;     // or NULL
-    bool has_idled; // a broadcast has waited long, and completed
- int64_t last_launched;       // the number of the last that any rank got out of its call
+    bool has_idled;              // a broadcast has waited long, and completed
+    int64_t last_launched;       // the number of the last that any rank got out of its call
     int64_t last_mismatch;       // a number
 };
 

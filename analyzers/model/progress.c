@@ -115,8 +115,9 @@ void progress_observe(struct channel *channel, const struct match *match)
         op->member->last_through = MAX(op->member->last_through, op->entered);
         if (op->state == OP_FINISHED)
             note_finished(channel_party(channel, op), op);
-        channel->has_idled |= op->operation == OPERATION_BROADCAST && op->number > 1 && running_time(op) >= IDLE;
- finished += op->state == OP_FINISHED && op->has_own_kernel;
+        channel->has_idled |=
+            op->operation == OPERATION_BROADCAST && op->number > 1 && running_time(op) >= IDLE;
+        finished += op->state == OP_FINISHED && op->has_own_kernel;
     }
     if (finished == match->ops->len && finished > 1 &&
         operation_synchronises(MATCH_OP(match, 0)->operation))

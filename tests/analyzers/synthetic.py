@@ -157,6 +157,7 @@ class StagedJob(Job):
                 self.add(rank, "function", 0, id=id, operation=operation, text=name)
             for thread in (1, 2):
                 self.add(rank, "thread", 0, number=thread, tid=10 * thread)
+            self.add(rank, "module", 0, base=0, start=1, end=1 << 20, text=" /job")
             for site in (1, 2):
                 self.add(rank, "site", 0, id=site, text=f"{site}000")
 

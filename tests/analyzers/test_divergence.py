@@ -108,7 +108,15 @@ def test_wrong_count_that_completes_is_no_shift(lab):
     for step in range(9):
         for rank in job.ranks:
             count = 409598 if (rank, step) == (2, 4) else 409600
-            job.issue(rank, 1, "all-reduce", 1 + step, 1.1 + step, count=count, reduction=2 * ((rank, step) == (0, 7)))
+            job.issue(
+                rank,
+                1,
+                "all-reduce",
+                1 + step,
+                1.1 + step,
+                count=count,
+                reduction=2 * ((rank, step) == (0, 7)),
+            )
     report = diagnose(lab, job.end(11))
     assert findings(report) == [("count-mismatch", [2]), ("reduction-mismatch", [0])]
     assert "completed all the same" in said(report)

@@ -151,7 +151,9 @@ def test_ring_that_receives_first(lab, grouped):
             job.issue(rank, comm, "send", 1.1, "queued", peer=messages[1][1])
     report = diagnose(lab, job)
     assert findings(report) == ([] if grouped else [("circular-wait", [])])
-    assert grouped or ("one group" in said(report) and report["findings"][0]["victims"] == [*range(6)])
+    assert grouped or (
+        "one group" in said(report) and report["findings"][0]["victims"] == [*range(6)]
+    )
 
 
 def test_group_is_held_by_its_one_missing_message(lab):
