@@ -33,8 +33,7 @@ static const char *condition_of(const struct standing *standing, const struct ra
         return standing->condition;
     if (standing->fault && standing->fault->cause == CAUSE_GPU_ERROR)
         return "gpu-error";
-    bool went_down =
-        standing->fault && finding_is(standing->fault, "crash");
+    bool went_down = standing->fault && finding_is(standing->fault, "crash");
     if (standing->waiting_since != FOREVER && !went_down)
         return way_of_waiting(rank);
     return way_of_ending(process);

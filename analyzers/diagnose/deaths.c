@@ -50,7 +50,7 @@ static enum manner manner_of(const struct process *process)
 // A process that had left all its communicators was done, and may simply have called exec.
 static bool died(const struct process *process)
 {
-    if (!process->end.how || (process->end.how == END_EXIT && process->end.status == 0))
+    if (!process->end.how || process_ended_well(process))
         return false;
     EACH (struct member, member, process->members)
         if (!member->left || member->gave_up)
@@ -181,7 +181,8 @@ static bool was_singled_out(const struct job *job, const struct death *death)
         if (process == death->process || strcmp(process->host, death->process->host) != 0)
             continue;
         bool was_asked = process->end.how && manner_of(process) == MANNER_ASKED;
-        has_neighbour |= last_seen(process) - death->time > (was_asked ? SIGN_OF_LIFE : ORDERING_MARGIN);
+        has_neighbour |=
+            last_seen(process) - death->time > (was_asked ? SIGN_OF_LIFE : ORDERING_MARGIN);
     }
     return has_neighbour;
 }
@@ -202,7 +203,8 @@ static bool looks_cancelled(const struct inquiry *inquiry, const struct death *f
         return 2 * survival.ranks_for_long <= survival.ranks;
     if (first->manner == MANNER_EXIT || survival.ranks_for_long || was_singled_out(job, first))
         return false;
-    return !is_alone || survival.longest < ORDERING_MARGIN || survival.last_kill > 2 * survival.first_kill;
+    return !is_alone || survival.longest < ORDERING_MARGIN ||
+           survival.last_kill > 2 * survival.first_kill;
 }
 
 // The deaths that cannot be told from the first by their times. The most telling manner leads.
@@ -226,7 +228,8 @@ static bool led_its_host(const struct inquiry *inquiry, const struct death *deat
 {
     int64_t lead = is_fault(death) ? 0 : SIGN_OF_LIFE;
     EACH (struct process, process, inquiry->job->processes) {
-        if (process == death->process || !process->end.how || process_standing(inquiry, process)->fault ||
+        if (process == death->process || !process->end.how ||
+            process_standing(inquiry, process)->fault ||
             strcmp(process->host, death->process->host) != 0)
             continue;
         bool is_telling = is_fault(death) || manner_of(process) == MANNER_ASKED;
@@ -243,16 +246,17 @@ static bool is_independent(const struct inquiry *inquiry, const struct death *de
     if ((!is_fault(death) && death->manner != MANNER_KILL) || !led_its_host(inquiry, death))
         return false;
     bool job_ran_on = 2 * survival_after(job, death).ranks_for_long >= job->ranks->len;
-    return job_ran_on || (inquiry->diagnosis->findings->len > 0 && death->time < inquiry->stalled_at &&
-                          (is_fault(death) || was_singled_out(job, death)));
+    return job_ran_on ||
+           (inquiry->diagnosis->findings->len > 0 && death->time < inquiry->stalled_at &&
+            (is_fault(death) || was_singled_out(job, death)));
 }
 
 static bool follows_trouble(const struct inquiry *inquiry, const struct death *death)
 {
     const struct finding *first = inquiry_first_finding(inquiry);
     // A mismatch or a stop can end in an exit or an abort, but kills nobody.
-    bool could_follow = first && (finding_is(first, "error") ||
-                                  (death->manner != MANNER_KILL && !is_fault(death)));
+    bool could_follow =
+        first && (finding_is(first, "error") || (death->manner != MANNER_KILL && !is_fault(death)));
     if (death->time > inquiry->stalled_at || (could_follow && death->time >= first->time))
         return true;
     EACH (struct process, process, inquiry->job->processes) {

@@ -42,14 +42,6 @@ static GPtrArray *processes_with_errors(const struct job *job)
     return processes;
 }
 
-static bool all_exited_well(const struct job *job)
-{
-    EACH (struct process, process, job->processes)
-        if (process->end.how != END_EXIT || process->end.status != 0)
-            return false;
-    return true;
-}
-
 static const char *words_first_error(const struct process *process)
 {
     const struct error *error = first_of(process);
@@ -138,7 +130,7 @@ static GHashTable *first_ends_by_host(const struct job *job)
 
 void diagnose_own_errors(struct inquiry *inquiry)
 {
-    if (all_exited_well(inquiry->job) && inquiry->stalled_at == FOREVER)
+    if (job_ended_well(inquiry->job) && inquiry->stalled_at == FOREVER)
         return;
     g_autoptr(GPtrArray) processes = processes_with_errors(inquiry->job);
     g_autoptr(GHashTable) first_ends = first_ends_by_host(inquiry->job);
@@ -219,9 +211,12 @@ static bool all_were_well(const struct inquiry *inquiry, const struct process *f
     EACH (struct process, process, inquiry->job->processes) {
         int64_t doubt = ordering_margin(first, process) - ORDERING_MARGIN;
         // Clocks drift apart in a long stall, so a watchdog's kill can seem to follow its echo.
-        if (inquiry->stalled_at < time_of(first) && !first_of(process)->time && (process_crashed(process) || process->end.how == END_EXIT || process_standing(inquiry, process)->gave_up != FOREVER))
+        if (inquiry->stalled_at < time_of(first) && !first_of(process)->time &&
+            (process_crashed(process) || process->end.how == END_EXIT ||
+             process_standing(inquiry, process)->gave_up != FOREVER))
             doubt += SECOND;
-        if (process != first && process_standing(inquiry, process)->known_until - doubt <= time_of(first))
+        if (process != first &&
+            process_standing(inquiry, process)->known_until - doubt <= time_of(first))
             return false;
     }
     return (int)inquiry->job->ranks->len == inquiry->job->expected_ranks;
@@ -247,10 +242,9 @@ static struct finding *report_first(struct inquiry *inquiry, const struct proces
         words_format("%s was the first to get an error: %s.", words_rank(first->ranks->pdata[0]),
                      words_first_error(first));
     struct finding *finding = inquiry_first_finding(inquiry);
-    if (finding && process_standing(inquiry, first)->fault &&
-        finding_is(finding, "error"))
+    if (finding && process_standing(inquiry, first)->fault && finding_is(finding, "error"))
         return finding;
-    if (all_exited_well(inquiry->job) || (has_own_error(first) && first->coverage.running) ||
+    if (job_ended_well(inquiry->job) || (has_own_error(first) && first->coverage.running) ||
         (!finding && followed_cancellation(inquiry, first))) {
         ADD_LINE(inquiry->diagnosis->notes, "%s", sentence);
         return finding;

@@ -83,6 +83,18 @@ static bool left_of_itself(const struct inquiry *inquiry, const struct node *roo
            (saw_peer_fail(waiter) && outlasted > -ordering_margin(process, waiter));
 }
 
+// A kernel had good reason to wait until its peers were through.
+static int64_t unhindered_since(const struct node *kernel)
+{
+    int64_t since = kernel->since;
+    EACH_LINK (link, kernel) {
+        const struct channel *channel = op_channel(link->to->op);
+        if (channel->last_finisher)
+            since = MAX(since, job_time(channel->last_finisher, channel->last_finish));
+    }
+    return since;
+}
+
 enum cause root_cause(const struct inquiry *inquiry, const struct node *root)
 {
     if (!root->rank || root->finding || standing_of(inquiry, root->rank)->fault)
@@ -101,7 +113,7 @@ enum cause root_cause(const struct inquiry *inquiry, const struct node *root)
     case NODE_BLOCKED:
         return outlasts(inquiry, root, root->since) ? CAUSE_STUCK_ON_GPU : CAUSE_COUNT;
     case NODE_KERNEL:
-        if (!outlasts(inquiry, root, root->since))
+        if (!outlasts(inquiry, root, unhindered_since(root)))
             return CAUSE_COUNT;
         return root->waits_for_peers ? CAUSE_LEFT_BEHIND : CAUSE_NEVER_STARTED;
     default:

@@ -114,12 +114,15 @@ void host_return(struct process *process, const struct thread *thread,
                  const struct record_result *result)
 {
     bool creates = end_creations(process, thread, result);
+    struct member *member = process_member(process, thread->call.comm);
+    if (member && thread->function->operation == OPERATION_DESTROY && result->result == 0)
+        member->is_destroyed = true;
     if (result_is_failure(result->result))
         add_error(process->state,
                   (struct error){.time = result->time,
                                  .result = result->result,
                                  .where = thread->function->name,
-                                 .member = process_member(process, thread->call.comm),
+                                 .member = member,
                                  .in_creation = creates});
 }
 
@@ -218,7 +221,7 @@ void host_conclude(struct process *process, int64_t downfall)
 {
     g_autoptr(GPtrArray) calls = table_values(process->state->blocked);
     EACH (struct blocked_call, call, calls)
-        if (call->until && call->until < downfall)
+        if (call->until ? call->until < downfall : process_ended_well(process))
             g_hash_table_remove(process->state->blocked, KEY(call->record.tid));
     EACH (struct error, error, process->state->errors) {
         struct error *first =

@@ -142,6 +142,14 @@ int comm_member_index(const struct comm *comm, int64_t rank)
     return -1;
 }
 
+bool job_ended_well(const struct job *job)
+{
+    EACH (struct process, process, job->processes)
+        if (!process_ended_well(process))
+            return false;
+    return true;
+}
+
 int64_t process_launcher_rank(const struct process *process)
 {
     const char *variables[] = {LAUNCHER_RANK_VARIABLES};

@@ -144,6 +144,7 @@ struct member {
     struct rank *rank;
     int64_t gave_up;      // when it aborted or revoked, or 0
     int64_t left;         // when it destroyed or aborted, or 0
+    bool is_destroyed;    // that call has returned, so its kernels had ended
     int64_t broke;        // when it got an asynchronous error, or 0
     int64_t last_through; // when it issued the last operation that went through
     int64_t landmark;     // its clock's reading at a moment that all members saw, or 0
@@ -235,12 +236,14 @@ struct channel {
     struct party *parties; // the traced ones
     GQueue open;           // of struct match, by number
     int64_t closed;
-    GArray *mismatch;            // the first operations that disagreed, or NULL
-    GPtrArray *later_mismatches; // in which some other rank differed first; or NULL
-    struct history *history;     // or NULL
-    bool has_idled;              // a broadcast has waited long, and completed
-    int64_t last_launched;       // the number of the last that any rank got out of its call
-    int64_t last_mismatch;       // a number
+    GArray *mismatch;                    // the first operations that disagreed, or NULL
+    GPtrArray *later_mismatches;         // in which some other rank differed first; or NULL
+    struct history *history;             // or NULL
+    bool has_idled;                      // a broadcast has waited long, and completed
+    const struct process *last_finisher; // who was last seen to finish one, and when
+    int64_t last_finish;
+    int64_t last_launched; // the number of the last that any rank got out of its call
+    int64_t last_mismatch; // a number
 };
 
 // The same operation on each rank that issued it.
@@ -282,6 +285,7 @@ struct channel *op_channel(const struct op *op);
 struct party *channel_party(struct channel *channel, const struct op *op);
 // Orders an array of pointers to ranks by number.
 int rank_compare(const void *left, const void *right);
+bool job_ended_well(const struct job *job);
 // -1 if it has none.
 int64_t process_launcher_rank(const struct process *process);
 
@@ -294,6 +298,11 @@ static inline void *channel_key(int source, int destination)
 static inline const struct device *rank_device(const struct rank *rank)
 {
     return g_hash_table_lookup(rank->process->devices, KEY(rank->device));
+}
+
+static inline bool process_ended_well(const struct process *process)
+{
+    return process->end.how == END_EXIT && process->end.status == 0;
 }
 
 static inline uint64_t thread_bit(int64_t number)

@@ -66,14 +66,17 @@ static void keep_pending(struct channel *channel, struct op op, bool lacks_a_ran
     g_array_append_val(party->pending, op);
 }
 
-static void note_finished(struct party *party, const struct op *op)
+static void note_finished(struct channel *channel, const struct op *op)
 {
+    struct party *party = channel_party(channel, op);
     struct process *process = op->member->process;
     struct rank *rank = op->member->rank;
     g_clear_pointer(&party->pending, g_array_unref);
     party->finished = op->number;
     struct span wait = {running_time(op), op->end ?: op->since};
     rank->last_finished = MAX(rank->last_finished, wait.end);
+    channel->last_finisher = process;
+    channel->last_finish = wait.end;
     if (operation_synchronises(op->operation)) {
         op->member->comm->last_witness = process;
         op->member->comm->last_met = wait.end;
@@ -114,7 +117,7 @@ void progress_observe(struct channel *channel, const struct match *match)
         }
         op->member->last_through = MAX(op->member->last_through, op->entered);
         if (op->state == OP_FINISHED)
-            note_finished(channel_party(channel, op), op);
+            note_finished(channel, op);
         channel->has_idled |=
             op->operation == OPERATION_BROADCAST && op->number > 1 && running_time(op) >= IDLE;
         finished += op->state == OP_FINISHED && op->has_own_kernel;
@@ -124,18 +127,13 @@ void progress_observe(struct channel *channel, const struct match *match)
         rough_clocks_observe(match->ops);
 }
 
-static bool ended_well(const struct process *process)
-{
-    return process->end.how == END_EXIT && process->end.status == 0;
-}
-
 // Whether it aborted, and issued nothing afterwards.
 static bool ended_in_abort(const struct process *process)
 {
     EACH (struct rank, rank, process->ranks)
         if (rank->last_issued - process->aborted > DEATH_THROES)
             return false;
-    return process->aborted && !ended_well(process);
+    return process->aborted && !process_ended_well(process);
 }
 
 // A wait that ended as the job was going down is not one that it recovered from.
@@ -146,7 +144,7 @@ static void conclude_waits(struct job *job)
         any_aborted |= ended_in_abort(process);
     EACH (struct process, process, job->processes) {
         int64_t downfall = FOREVER;
-        if (any_aborted && !ended_well(process))
+        if (any_aborted && !process_ended_well(process))
             downfall = process->coverage.alive_until - DEATH_THROES;
         if (ended_in_abort(process))
             downfall = MIN(downfall, process->aborted);
@@ -185,14 +183,31 @@ static void hand_to_rank(struct party *party)
     }
 }
 
+// Marks are read every few milliseconds, so a process can end before its last ones are.
+static void drop_unread(struct channel *channel, bool ended_well)
+{
+    int64_t all_issued = FOREVER;
+    for (int i = 0; i < channel->traced; i++)
+        all_issued = MIN(all_issued, channel->parties[i].issued);
+    for (struct party *party = channel->parties; party < channel->parties + channel->traced;
+         party++) {
+        bool were_run = party->member->is_destroyed || (ended_well && !party->member->gave_up);
+        if (were_run && party->issued <= all_issued)
+            g_clear_pointer(&party->pending, g_array_unref);
+    }
+}
+
 static void find_stuck_ranks(struct job *job)
 {
+    bool ended_well = job_ended_well(job);
     EACH (struct rank, rank, job->ranks)
         rank->pending = g_ptr_array_new();
-    EACH (struct channel, channel, job->channels)
+    EACH (struct channel, channel, job->channels) {
+        drop_unread(channel, ended_well);
         for (int i = 0; i < channel->traced; i++)
             if (channel->parties[i].pending)
                 hand_to_rank(&channel->parties[i]);
+    }
     EACH (struct rank, rank, job->ranks) {
         g_ptr_array_sort(rank->pending, in_order_of_issue);
         rank->stuck = rank->pending->len > 0 ? rank->pending->pdata[0] : NULL;

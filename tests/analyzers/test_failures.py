@@ -123,6 +123,16 @@ def test_operation_that_the_others_completed(lab, name, lost, expected):
     assert findings(diagnose(lab, job)) == expected
 
 
+@pytest.mark.parametrize("exits", [False, True])
+def test_long_wait_that_ends_just_before_the_trace_does(lab, exits):
+    job = warmed_up()
+    wait_in(job, job.world, [1])
+    for rank in (0, 2, 3):
+        job.issue(rank, job.world, "all-reduce", 9, 9.001)
+    report = diagnose(lab, job.end(9.002) if exits else job, after=9.002)
+    assert findings(report) == [] and (report["verdict"] == "healthy" or not exits)
+
+
 @pytest.mark.parametrize(("size", "culprits"), [(2, []), (4, [1])])
 def test_opposite_orders_blame_only_a_minority(lab, size, culprits):
     job = warmed_up(size)
@@ -135,6 +145,18 @@ def test_opposite_orders_blame_only_a_minority(lab, size, culprits):
     report = diagnose(lab, job, after=2.5)
     assert findings(report) == [("circular-wait", culprits)]
     assert "communicator 1" in said(report) and "communicator 2" in said(report)
+
+
+def test_bystanders_show_which_of_two_is_out_of_order(lab):
+    job = warmed_up()
+    for rank in job.ranks:
+        job.add(rank, "comm", 0, id=2, key=10 + rank // 2, rank=rank % 2, size=2, ready=1)
+    job.issue(2, 1, "send", 0.5, 0.6, peer=3)  # the second pair runs other code
+    job.issue(3, 1, "receive", 0.5, 0.6, peer=2)
+    for rank, order in enumerate([(2, 1), (1, 2), (2, 1), (2, 1)]):
+        job.issue(rank, order[0], "all-reduce", 1, "running" if rank < 2 else 1.05)
+        job.issue(rank, order[1], "all-reduce", 1.1, "queued" if rank < 2 else "running")
+    assert findings(diagnose(lab, job)) == [("circular-wait", [1])]
 
 
 @pytest.mark.parametrize("grouped", [False, True])
