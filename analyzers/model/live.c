@@ -245,9 +245,22 @@ void live_update(struct live *live)
     }
 }
 
+// A survey skips the frames that say how far the rings are drained, and would read them all.
+static void share_cursors(const struct live *live)
+{
+    for (unsigned i = 0; i < live->job->processes->len; i++) {
+        struct source_reader *survey = followed_of(live, live->job->processes->pdata[i])->survey;
+        const struct source_reader *reader = reading_reader(live->reading, i);
+        if (reader && reader->next_sequence == survey->next_sequence)
+            memcpy(survey->cursors, reader->cursors, sizeof survey->cursors);
+    }
+}
+
 void live_conclude(struct live *live)
 {
     struct changes changes = {0};
+    if (live->job)
+        share_cursors(live);
     EACH (struct followed, followed, live->followed) {
         followed->survey->follows = false;
         survey(followed, &changes);

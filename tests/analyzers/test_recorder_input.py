@@ -99,7 +99,10 @@ def test_numbers_with_a_point_and_sizes_that_cannot_be_read(lab):
     dump["entries"][0]["input_sizes"] = [[None]]
     (lab.traces / "0.json").write_text(json.dumps(dump, indent=2))
     report = lab.report()
-    assert findings(report) == [("never-issued", [2])] and report["findings"][0]["victims"] == [0, 1]
+    assert findings(report) == [("never-issued", [2])] and report["findings"][0]["victims"] == [
+        0,
+        1,
+    ]
 
 
 def survives(lab, seed):
