@@ -31,7 +31,7 @@ def laggard(path):
 
 
 def flight_recorder(folder):
-    """Its first complaint, which it advises reading first."""
+    """Its first complaint: later ones follow from that."""
     saved = folder / "torchfrtrace.txt"
     if not any((folder / "dumps").iterdir()):
         return cell("no dump", [])
@@ -51,11 +51,14 @@ def flight_recorder(folder):
 
 
 def ras(folder):
+    """Its first error or warning about a communicator."""
     text = (folder / "ncclras.txt").read_text()
     if "Errors" not in text:
         return cell("no answer", [])
-    kinds = dict.fromkeys(re.findall(r"^#\S+ \(\w+\) (\w+)", text, re.MULTILINE))
-    return cell(" and ".join(kinds).lower() or "nothing", re.findall(r"Rank (\d+) ", text))
+    first = re.search(r"^#\S+ \(\w+\) (\w+)\n((?:  .*\n)*)", text, re.MULTILINE)
+    if not first:
+        return cell("nothing", [])
+    return cell(first[1].lower(), re.findall(r"Rank (\d+) ", first[2]))
 
 
 def print_table(folder, names):

@@ -51,6 +51,7 @@ def stage(lab, name, port):
         "TORCH_NCCL_WAIT_TIMEOUT_DUMP_MILSEC": 2500 if name in SUDDEN else 250,
         "TORCH_NCCL_COORD_CHECK_MILSEC": 100,
         "TORCH_NCCL_DUMP_ON_TIMEOUT": 1,
+        "TORCH_NCCL_ENABLE_TIMING": 1,  # lets Flight Recorder tell started from scheduled
         "TORCH_FR_BUFFER_SIZE": 2000,
         "NCCL_DEBUG": "WARN",
         "OMP_NUM_THREADS": 1,
