@@ -11,6 +11,8 @@
 
 // How long the frames that define a communicator's other members are waited for.
 #define MEMBERS_PATIENCE (5 * SECOND)
+// Even an idle process writes a frame every second.
+#define HEARTBEAT (1500 * MILLISECOND)
 #define FILE_CLOCK_ERROR (300 * SECOND)
 
 struct followed {
@@ -256,6 +258,27 @@ static void share_cursors(const struct live *live)
     }
 }
 
+static bool is_out_of_reach(const struct process *process)
+{
+    return !process->source->spool && !process->end.how;
+}
+
+// With no spool to ask, traces that grow in step show that the job runs, so a stall may yet end.
+// Once one lags, they are judged as a report would judge them.
+static void mark_running(const struct live *live)
+{
+    int64_t latest = INT64_MIN;
+    EACH (struct process, process, live->job->processes)
+        latest = MAX(latest, job_time(process, process->coverage.alive_until));
+    EACH (struct process, process, live->job->processes)
+        if (is_out_of_reach(process) &&
+            (is_silent(live, followed_of(live, process)) ||
+             latest - job_time(process, process->coverage.complete_until) >= HEARTBEAT))
+            return;
+    EACH (struct process, process, live->job->processes)
+        process->coverage.running |= is_out_of_reach(process);
+}
+
 void live_conclude(struct live *live)
 {
     struct changes changes = {0};
@@ -270,5 +293,6 @@ void live_conclude(struct live *live)
     if (!live->job)
         return;
     reading_conclude(live->reading);
+    mark_running(live);
     live->jobs->pdata[MAX(index_of_job(live, live->job->processes->pdata[0]), 0)] = live->job;
 }

@@ -81,7 +81,7 @@ def test_a_stall_is_told_once_and_clears_when_the_job_recovers(lab):
     trace = playback(lab, job, frames_per_file=2)
     watch = Watch(lab, *QUICK, "--on-finding", "cat >> told")
     trace.play(job.nanos(stall + 15))
-    assert watch.expect("finding")["culprits"] == [2]
+    assert watch.expect("finding", confidence="possible")["culprits"] == [2]
     for path in lab.traces.glob("*.000000.lgt"):
         path.unlink()
     trace.play(job.nanos(stall + 20.9))

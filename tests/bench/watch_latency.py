@@ -39,8 +39,6 @@ def latency(lab, arguments, watch_env):
 @pytest.mark.parametrize("host", ["same", "other"])
 @pytest.mark.parametrize("fault", FAULTS)
 def test_latency(lab, fault, host):
-    if (fault, host) == ("death", "other"):
-        pytest.skip("only a salvage shows a death to another host")
     seconds = []
     for run in range(RUNS):
         (lab.folder / str(run)).mkdir()

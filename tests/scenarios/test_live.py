@@ -29,6 +29,14 @@ def test_a_fault_is_named_while_the_job_hangs(lab, fault, kind):
     assert {tuple(event["culprits"]) for event in watch.all("finding")} == {(2,)}
 
 
+def test_a_host_with_no_spool_sees_a_rank_fall_silent(lab):
+    watch = Watch(lab, *QUICK, env={"LAGGARD_SPOOL": lab.folder / "elsewhere"})
+    lab.start_traced(
+        JOB, "--fault", "kill", "--fault-step", 99, "--steps", 999, "--patience-ms", 60000
+    )
+    assert watch.expect("finding", culprits=[2])["kind"] != "straggler"
+
+
 @pytest.mark.sanitized
 @pytest.mark.parametrize("pattern", ["grid", "grow", "graph"])
 def test_a_healthy_job_never_fails(lab, pattern):
