@@ -43,6 +43,7 @@ struct options options = {
 static int gpu_percent;
 static int splits[MAX_SPLITS][2] = {{8, 8}}, split_count;
 static ncclComm_t world, comms[AXES];
+static CUevent step_done; /* waiting for it does not spin */
 
 static int place(const struct rank *rank, enum axis axis)
 {
@@ -118,7 +119,8 @@ static void run_step(struct rank *rank, int micro_batches)
         sleep_us(options.delay_us);
     (place(rank, PIPELINE) ? run_last_stage : run_first_stage)(rank, micro_batches);
     all_reduce(rank, comms[DATA], GRADIENTS);
-    CUDA(cuStreamSynchronize(rank->stream));
+    CUDA(cuEventRecord(step_done, rank->stream));
+    CUDA(cuEventSynchronize(step_done));
     rank->step++;
     board->progress++;
 }
@@ -133,7 +135,11 @@ static void connect_all(struct rank *rank)
     }
     while (!shared->ready)
         sleep_us(1000);
-    NCCL(ncclCommInitRank(&world, RANKS, shared->id, rank->id));
+    /* A proxy thread spins while it has work. With one for each communicator, eight ranks starve
+     * a host of 16 cores, and transfers stall for whole scheduler ticks. */
+    ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+    config.splitShare = 1;
+    NCCL(ncclCommInitRankConfig(&world, RANKS, shared->id, rank->id, &config));
     for (enum axis axis = TENSOR; axis < AXES; axis++)
         NCCL(ncclCommSplit(world, rank->id & ~(1 << axis), rank->id, &comms[axis], NULL));
     all_reduce(rank, comms[TENSOR], ACTIVATIONS);
@@ -166,6 +172,7 @@ int process_run(int index)
     rank.id = index;
     CUDA(cuInit(0));
     gpu_open(&rank);
+    CUDA(cuEventCreate(&step_done, CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING));
     connect_all(&rank);
     board->phases[index] = STEPPING;
     for (int i = 0; i < (split_count ?: 1); i++)
@@ -174,6 +181,7 @@ int process_run(int index)
     for (enum axis axis = TENSOR; axis < AXES; axis++)
         NCCL(ncclCommDestroy(comms[axis]));
     NCCL(ncclCommDestroy(world));
+    CUDA(cuEventDestroy(step_done));
     gpu_close(&rank);
     return EXIT_SUCCESS;
 }
