@@ -87,7 +87,10 @@ static bool launch(const struct run *run, struct rank *rank, int index)
     int *last = &rank->last_kernel[role_of(kernel->transfers[0].port)];
     if (*last >= 0 && !find_end(rank, kernel_at(rank, *last)))
         return false;
-    double ready = MAX(rank->gpu, *last >= 0 ? kernel_at(rank, *last)->end : 0);
+    bool early = run->job->plan.gathers_early &&
+                 kernel->transfers[0].operation == OPERATION_ALL_GATHER &&
+                 kernel->transfers[0].port == (int)DATA;
+    double ready = MAX(early ? 0 : rank->gpu, *last >= 0 ? kernel_at(rank, *last)->end : 0);
     kernel->issued = rank->host;
     rank->host += CALL_TIME;
     kernel->start = MAX(ready + 2e-6, rank->host + LAUNCH_LATENCY);
@@ -115,6 +118,8 @@ static bool perform(const struct run *run, struct rank *rank, const struct actio
         rank->gpu = MAX(rank->gpu, rank->host + LAUNCH_LATENCY) + action->seconds;
         // The next action is the time that the host takes to enqueue it all.
         rank->gpu = MAX(rank->gpu, rank->host + action[1].seconds + LAUNCH_LATENCY);
+        rank->compute_ends[1] = rank->compute_ends[0];
+        rank->compute_ends[0] = rank->gpu;
         break;
     case LAUNCH:
         return launch(run, rank, action->kernel);
@@ -125,6 +130,9 @@ static bool perform(const struct run *run, struct rank *rank, const struct actio
         break;
     case SYNC:
         wait_until(rank, rank->gpu);
+        break;
+    case SYNC_PREVIOUS_COMPUTE:
+        wait_until(rank, rank->compute_ends[1]);
         break;
     case SYNC_PREVIOUS_STEP:
         wait_until(rank, rank->previous_step_end);
@@ -178,6 +186,7 @@ static void reset(struct job *job)
         g_array_set_size(rank->waits, 0);
         memset(rank->numbers, 0, sizeof rank->numbers);
         memset(rank->last_kernel, -1, sizeof rank->last_kernel);
+        rank->compute_ends[0] = rank->compute_ends[1] = 0;
         rank->host = rank->gpu = rank->previous_step_end = 1;
     }
 }

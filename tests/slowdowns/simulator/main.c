@@ -68,14 +68,15 @@ static json_t *describe_plan(const struct plan *plan)
     static const char *const gradients[] = {"after backward", "overlapped", "sharded"};
     const char *work = plan->one_f_one_b ? "1F1B" : "all forward first";
     work = plan->serves ? "serving" : plan->stages > 1 ? work : "training";
-    return json_pack("{ss ss si si si si si si si si si si si si sb sb sf sf}", "work", work,
-                     "gradients", gradients[plan->gradients], "ranks", plan->ranks, "tensor",
-                     plan->tensor, "data", plan->data, "stages", plan->stages, "stage_stride",
-                     plan->stride[PIPELINE], "per_host", plan->per_host, "micro_batches",
-                     plan->micro_batches, "sync_every", plan->sync_every, "warm_up", plan->warm_up,
-                     "evaluate_every", plan->evaluate_every, "save_every", plan->save_every,
-                     "hiccup_step", plan->hiccup_step, "rank_0_saves", plan->rank_0_saves, "cupti",
-                     plan->uses_cupti, "noise", plan->noise, "launch", plan->launch);
+    return json_pack(
+        "{ss ss si si si si si si si si si si si si sb sb sf sf}", "work", work, "gradients",
+        plan->gathers_early ? "sharded, gathered early" : gradients[plan->gradients], "ranks",
+        plan->ranks, "tensor", plan->tensor, "data", plan->data, "stages", plan->stages,
+        "stage_stride", plan->stride[PIPELINE], "per_host", plan->per_host, "micro_batches",
+        plan->micro_batches, "sync_every", plan->sync_every, "warm_up", plan->warm_up,
+        "evaluate_every", plan->evaluate_every, "save_every", plan->save_every, "hiccup_step",
+        plan->hiccup_step, "rank_0_saves", plan->rank_0_saves, "cupti", plan->uses_cupti, "noise",
+        plan->noise, "launch", plan->launch);
 }
 
 static json_t *describe_faults(void)

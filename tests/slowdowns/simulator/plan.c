@@ -43,6 +43,7 @@ static void draw_work(struct plan *plan, struct dice *dice)
                                     : PICK(dice, 1, 1, 2, 4 - large);
     plan->one_f_one_b = dice_chance(dice, 0.8);
     plan->gradients = dice_int(dice, AFTER_BACKWARD, pipelined ? OVERLAPPED : SHARDED);
+    plan->gathers_early = plan->gradients == SHARDED && plan->steps % 3;
     plan->one_stream = plan->gradients == AFTER_BACKWARD && dice_chance(dice, 0.5);
     plan->clips_gradients = dice_chance(dice, 0.6);
     plan->compute = dice_scale(dice, 0.04, 1.5);

@@ -90,6 +90,8 @@ static int move_shard(struct writer *writer, enum operation operation)
     const struct plan *plan = writer->plan;
     if (plan->gradients != SHARDED)
         return NO_KERNEL;
+    if (operation == OPERATION_ALL_GATHER && plan->gathers_early && plan->data > 1)
+        act(writer, (struct action){.what = SYNC_PREVIOUS_COMPUTE});
     return begin(writer, DATA, operation, plan->bytes[DATA] / plan->data / plan->micro_batches);
 }
 

@@ -68,7 +68,8 @@ struct plan {
     int steps, layers, micro_batches;
     enum gradients gradients;
     bool serves, one_f_one_b, clips_gradients, one_stream, rank_0_saves, uses_cupti;
-    int sync_every; // or 0 to wait for the step before
+    bool gathers_early; // as in PyTorch's FSDP: only the host holds a layer's all-gather back
+    int sync_every;     // or 0 to wait for the step before
     int warm_up, log_every, evaluate_every, save_every, hiccup_step, hiccup_rank;
     double compute, load; // seconds of a step: its GPU work, and fetching its input
     double launch;        // the share of its GPU time that a host takes to enqueue some work
@@ -134,6 +135,7 @@ struct action {
         AWAIT, // the compute stream waits for a kernel
         SYNC,
         SYNC_PREVIOUS_STEP,
+        SYNC_PREVIOUS_COMPUTE,
     } what;
     int kernel;
     double seconds;
@@ -152,6 +154,7 @@ struct rank {
     unsigned next_action;
     int last_kernel[ROLES];
     double host, gpu, previous_step_end;
+    double compute_ends[2]; // the last, and the one before
 };
 
 struct job {
