@@ -41,3 +41,4 @@ tests_scenarios_buffers_spoiler_so_LDADD = $(tests_scenarios_buffers_buffers_LDA
 TESTS += tests/library/test_driver.py tests/scenarios/test_buffers.py tests/scenarios/test_payloads.py
 endif
 TESTS += tests/analyzers/test_hazards.py
+TESTS += tests/analyzers/test_buffer_fixtures.py

@@ -26,11 +26,18 @@ def test_exact_under_laggard(lab, nccl):
 
 def test_users_registration_is_named_and_confirmed(lab, nccl):
     env = nccl | EXPANDABLE | REGISTER | {"LAGGARD_PAYLOAD": 1}
-    wrong = wrong_graphs(lab.trace(*JOB, env=env))
-    report = lab.report()
+    done = lab.trace(*JOB, env=env)
+    wrong, report = wrong_graphs(done), lab.report()
     assert verdicts(report) == [("stale-registration", "nccl", []), ("corrupt-payload", "nccl", [])]
-    for finding in report["findings"]:
-        assert {f"graph{b['operation']['graph']}" for b in finding["buffers"]} == {wrong[0]}
+    stale, damaged = (
+        {buffer["rank"]: f"graph{buffer['operation']['graph']}" for buffer in finding["buffers"]}
+        for finding in report["findings"]
+    )
+    assert list(damaged.values()) == wrong[:1]
+    # Which graph meets an old address depends on where the allocator puts it, rank by rank.
+    for rank in range(2):
+        own = "\n".join(line for line in done.stdout.splitlines() if f"rank {rank}" in line)
+        assert wrong_steps(own)[:1] in ([], [stale.get(rank)])
 
 
 def test_plain_allocator_raises_nothing(lab, nccl):
