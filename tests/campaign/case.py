@@ -145,7 +145,10 @@ class Case:
         return any(rank in meeting.ranks() for meeting in waiting)
 
     def is_seen_to_die(self, fault, others):
-        """By its own last records, or by its trace stopping while all the others go on."""
+        """By its own last records; or its trace stops while the others go on and get errors.
+
+        Without such an error, a link that stalled and a tail that was lost leave the same trace.
+        """
         if self.is_whole(fault.rank):
             return any(self.until(rank) > fault.struck for rank in others)
         if self.until(fault.rank) < fault.rank.last_beat - FLUSH:
@@ -153,7 +156,8 @@ class Case:
         spoke_in_time = self.until(fault.rank) > fault.struck + 30 * MS
         if spoke_in_time and fault.kind in ("creation-out-of-memory", "network-error"):
             return True
-        return all(self.until(rank) > fault.rank.last_beat + OUTLIVES for rank in others)
+        outlived = all(self.until(rank) > fault.rank.last_beat + OUTLIVES for rank in others)
+        return outlived and any(r.saw_error and r.saw_error < self.until(r) for r in others)
 
     def trace(self):
         return "".join(

@@ -19,7 +19,7 @@ class Process:
         self.has_closed = False  # its connections
         self.gave_up = self.is_gone = False
         self.last_beat = None  # once no thread of it runs
-        self.end = None
+        self.end = self.saw_error = None
 
     def runs(self):
         return self.last_beat is None
@@ -39,6 +39,7 @@ class Process:
     def see_error(self, comm, result, message):
         """Only a job with a watchdog polls for errors."""
         if self.plan.watchdog and self.runs() and not self.is_failing:
+            self.saw_error = self.clock.now
             fields = {"comm": self.comm_ids[comm], "result": result}
             self.recorder.add("async_error", **fields)
             self.recorder.add("message", **fields, text=message)
