@@ -64,6 +64,11 @@ static void leave(struct transcript *transcript, int64_t time)
 int64_t transcript_add_batch(struct transcript *transcript, const struct record_call *calls,
                              unsigned count, struct record_launch launch, int64_t returned)
 {
+    if (count == 0) {
+        launch.id = ++transcript->last_id;
+        transcript_add(transcript, (struct record){.type = RECORD_LAUNCH, .launch = launch}, NULL);
+        return launch.id;
+    }
     int64_t batch = launch.id = launch.batch = transcript->last_id + 1;
     struct record_call outermost = calls[0];
     if (count > 1) {

@@ -29,8 +29,8 @@ void transcript_printf(struct transcript *transcript, struct record record, cons
 // The process, its global rank, what timed its kernels, and the functions.
 void transcript_introduce(struct transcript *transcript, struct record_process process,
                           const char *host, int rank, enum gpu_clock clock);
-// One call, or a group of several, and the launch that serves it. Gives them their ids, and
-// returns the launch's.
+// A launch, and the calls that it serves: one, a group of several, or none that is known. Gives
+// them their ids, and returns the launch's.
 int64_t transcript_add_batch(struct transcript *transcript, const struct record_call *calls,
                              unsigned count, struct record_launch launch, int64_t returned);
 // Valid until the next call. NULL once the queue is empty, after which it can be filled again.

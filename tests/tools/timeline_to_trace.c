@@ -23,6 +23,11 @@ struct shift {
     struct row *first, *beyond;
 };
 
+static int64_t number_at(GHashTable *table, int64_t key)
+{
+    return (intptr_t)g_hash_table_lookup(table, KEY(key));
+}
+
 static int by_step_and_rank(const void *left, const void *right)
 {
     const struct row *a = left, *b = right;
@@ -97,26 +102,33 @@ static void uncover_wait(const struct shift *shift)
         next->start = ready;
 }
 
-// The embedding all-reduce keeps its transfer time, and the collective after it its end.
-static void repair_step(const struct shift *shifts, unsigned count, int replicas)
+// Keeps the latest of each replica.
+static void note_start(GHashTable *starts, const struct row *row)
 {
-    g_autofree int64_t *started = g_new0(int64_t, replicas), *ready = g_new0(int64_t, replicas);
+    if (row && row->start > number_at(starts, row->replica))
+        g_hash_table_insert(starts, KEY(row->replica), KEY(row->start));
+}
+
+// The embedding all-reduce keeps its transfer time, and the collective after it its end.
+static void repair_step(const struct shift *shifts, unsigned count)
+{
+    g_autoptr(GHashTable) started = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) ready = g_hash_table_new(NULL, NULL);
     for (const struct shift *shift = shifts; shift < shifts + count; shift++) {
         const struct row *row = find_part(shift, PART_EMBEDDING);
-        if (row)
-            started[row->replica] = MAX(started[row->replica], row->start);
+        note_start(started, row);
         uncover_wait(shift);
-        if (row)
-            ready[row->replica] = MAX(ready[row->replica], row->start);
+        note_start(ready, row);
     }
     for (const struct shift *shift = shifts; shift < shifts + count; shift++) {
         struct row *row = find_part(shift, PART_EMBEDDING);
         if (!row)
             continue;
         struct row *next = next_collective(shift, row);
-        row->end += ready[row->replica] - started[row->replica];
+        int64_t earlier = number_at(started, row->replica) - number_at(ready, row->replica);
+        row->end -= earlier;
         if (next)
-            next->start += ready[row->replica] - started[row->replica];
+            next->start -= earlier;
     }
 }
 
@@ -126,8 +138,7 @@ static void append_step(const struct shift *shifts, unsigned count, GHashTable *
 {
     int64_t origin = BEGINNING;
     for (const struct shift *shift = shifts; shift < shifts + count; shift++)
-        origin = MAX(origin, (intptr_t)g_hash_table_lookup(free_at, KEY(shift->first->rank)) -
-                                 shift->first->start);
+        origin = MAX(origin, number_at(free_at, shift->first->rank) - shift->first->start);
     if (origin > FOREVER)
         timeline_refuse(shifts->first->line, "the steps add up to over 90 years");
     for (const struct shift *shift = shifts; shift < shifts + count; shift++) {
@@ -144,7 +155,7 @@ static void append_step(const struct shift *shifts, unsigned count, GHashTable *
 static void join_steps(GArray *rows, const struct layout *layout)
 {
     unsigned ranks = g_hash_table_size(layout->places);
-    g_autofree struct shift *shifts = g_new(struct shift, ranks);
+    struct shift *shifts = g_new(struct shift, ranks);
     g_autoptr(GHashTable) free_at = g_hash_table_new(NULL, NULL);
     for (struct row *row = ROW(rows, 0), *beyond = ROW(rows, rows->len); row < beyond;) {
         const struct row *first = row;
@@ -157,9 +168,10 @@ static void join_steps(GArray *rows, const struct layout *layout)
         if (count < ranks)
             timeline_refuse(first->line, "step %d has only %u of the %u ranks", first->step, count,
                             ranks);
-        repair_step(shifts, count, layout->replicas);
+        repair_step(shifts, count);
         append_step(shifts, count, free_at);
     }
+    g_free(shifts);
 }
 
 // Only the recorded ranks are members. A communicator's id is its circle.
