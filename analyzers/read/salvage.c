@@ -4,11 +4,11 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "analyzers/read/inputs.h"
 #include "analyzers/read/problems.h"
+#include "tracer/format/free_space.h"
 #include "tracer/format/safe_path.h"
 #include "tracer/settings.h"
 
@@ -45,10 +45,8 @@ static GByteArray *encode_tail(const struct source *source)
 // Returns 0 or an errno.
 static int write_segment(int folder, const struct spool *spool, const GByteArray *segment)
 {
-    struct statvfs space;
     uint64_t keep_free = (uint64_t)setting_number(SETTING_KEEP_FREE_MIB) << 20;
-    if (fstatvfs(folder, &space) == 0 && space.f_blocks &&
-        space.f_bavail * space.f_frsize < keep_free + segment->len)
+    if (free_space_is_below(folder, keep_free + segment->len))
         return ENOSPC;
     g_autofree char *stem = g_strndup(spool->header->stem, sizeof spool->header->stem);
     g_autofree char *name =
