@@ -14,3 +14,4 @@ tests_tools_timeline_to_trace_SOURCES = \
 tests_tools_timeline_to_trace_CFLAGS = $(libanalyzers_a_CFLAGS)
 tests_tools_timeline_to_trace_LDADD = $(ANALYZER_LINK)
 TESTS += tests/analyzers/test_timeline.py
+TESTS += tests/analyzers/test_profiler.py tests/analyzers/test_profiler_input.py

@@ -18,7 +18,8 @@ struct inputs {
     GPtrArray *problems; // and where this search does
     unsigned files;
     GPtrArray *others; // the paths of a folder's files that are no segments
-    GPtrArray *dumps;  // NULL if they are not wanted
+    GPtrArray *dumps;  // NULL if other tools' files are not wanted
+    GPtrArray *profiles;
 };
 
 static struct source *source_for(struct inputs *inputs, uint64_t process)
@@ -69,11 +70,15 @@ static void add_folder(struct inputs *inputs, const char *folder, unsigned depth
     }
 }
 
-// False if the file is not of a kind that a dump could be.
-static bool add_dump(struct inputs *inputs, const char *path, bool in_folder)
+// False if the file is not of a kind that another tool's could be.
+static bool add_import(struct inputs *inputs, const char *path, bool in_folder)
 {
     if (!inputs->dumps || document_kind(path) == DOCUMENT_OTHER)
         return false;
+    if (profile_read(path, inputs->profiles, inputs->problems)) {
+        inputs->files++;
+        return true;
+    }
     unsigned known_problems = inputs->problems->len;
     struct dump *dump = dump_read(path, in_folder, inputs->problems);
     if (dump)
@@ -82,13 +87,18 @@ static bool add_dump(struct inputs *inputs, const char *path, bool in_folder)
     return true;
 }
 
-static void add_dump_sources(struct inputs *inputs)
+static void add_imported_sources(struct inputs *inputs)
 {
     dumps_assemble(inputs->dumps, inputs->problems);
     for (unsigned i = 0; i < inputs->dumps->len; i++) {
         struct dump *dump = inputs->dumps->pdata[i];
         // In the order of the ranks.
         source_for(inputs, (dump->set->key << 20) + dump->rank)->dump = dump;
+    }
+    profiles_assemble(inputs->profiles);
+    for (unsigned i = 0; i < inputs->profiles->len; i++) {
+        struct profile *profile = inputs->profiles->pdata[i];
+        source_for(inputs, (profile->set->key << 20) + profile->rank)->profile = profile;
     }
 }
 
@@ -141,17 +151,17 @@ static void add_path(struct inputs *inputs, GPtrArray *spools, const char *path)
     bool exists = g_file_test(path, G_FILE_TEST_EXISTS);
     if (g_file_test(path, G_FILE_TEST_IS_DIR))
         add_folder(inputs, path, 1);
-    else if (exists && !add_dump(inputs, path, false))
+    else if (exists && !add_import(inputs, path, false))
         add_file(inputs, path);
-    // A trace says more than any dump beside it.
+    // A trace says more than any dump or profile beside it.
     if (claim_spools(inputs, spools, path) || inputs->files > 0)
         return;
     for (unsigned i = 0; i < inputs->others->len; i++)
-        add_dump(inputs, inputs->others->pdata[i], true);
+        add_import(inputs, inputs->others->pdata[i], true);
     if (inputs->files == 0)
         problems_add(inputs->problems,
-                     exists ? "%s holds no trace or Flight Recorder dump. Did the job call NCCL "
-                              "under laggard run?"
+                     exists ? "%s holds no trace or Flight Recorder dump, and no profile. Did the "
+                              "job call NCCL under laggard run?"
                             : "%s does not exist, or cannot be reached.",
                      path);
 }
@@ -164,6 +174,7 @@ struct inputs *inputs_new(GPtrArray *problems)
                         .by_process = g_hash_table_new(g_int64_hash, g_int64_equal),
                         .known = g_hash_table_new(g_str_hash, g_str_equal),
                         .damage = problems,
+                        .profiles = g_ptr_array_new(),
                         .others = g_ptr_array_new_with_free_func(g_free)};
     return inputs;
 }
@@ -174,6 +185,7 @@ void inputs_free(struct inputs *inputs)
     g_hash_table_unref(inputs->by_process);
     g_hash_table_unref(inputs->known);
     g_ptr_array_unref(inputs->others);
+    g_ptr_array_unref(inputs->profiles);
     g_free(inputs);
 }
 
@@ -187,7 +199,7 @@ GPtrArray *inputs_search(struct inputs *inputs, char *const *paths, GPtrArray *p
     for (char *const *path = paths; *path; path++)
         add_path(inputs, spools, *path);
     if (inputs->dumps)
-        add_dump_sources(inputs);
+        add_imported_sources(inputs);
     for (unsigned i = 0; i < inputs->sources->len; i++)
         g_array_sort(((struct source *)inputs->sources->pdata[i])->segments, by_sequence);
     return inputs->sources;

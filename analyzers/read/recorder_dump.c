@@ -6,6 +6,7 @@
 #include "analyzers/read/document.h"
 #include "analyzers/read/problems.h"
 #include "analyzers/read/recorder.h"
+#include "analyzers/read/torch_terms.h"
 
 enum {
     LONGEST_NAME = 200
@@ -44,17 +45,8 @@ static GArray *members_of(const struct value *config)
     for (size_t i = 0; i < MIN(value_length(ranks), MAX_RANKS); i++)
         g_array_append_vals(members, (int64_t[]){value_integer(value_item(ranks, i), -1)}, 1);
     g_autofree char *text = value_dup_text(ranks, TREE_MAX_BYTES);
-    for (char *at = text; members->len < MAX_RANKS && (at = strpbrk(at, "0123456789"));)
-        g_array_append_vals(members, (int64_t[]){g_ascii_strtoll(at, &at, 10)}, 1);
+    torch_ranks(text, members);
     return members;
-}
-
-static int place_of(const GArray *members, int64_t rank)
-{
-    for (unsigned i = 0; i < members->len; i++)
-        if (g_array_index(members, int64_t, i) == rank)
-            return i;
-    return -1;
 }
 
 // The only rank that is in all of the dump's groups, or -1.
@@ -102,7 +94,7 @@ static int64_t find_rank(const char *path, const GPtrArray *groups)
 {
     int64_t rank = rank_in_name(path);
     EACH (GArray, members, groups)
-        if (members->len > 0 && place_of(members, rank) < 0)
+        if (members->len > 0 && torch_place(members, rank) < 0)
             return common_member(groups);
     return rank;
 }
@@ -139,7 +131,7 @@ static bool read_groups(struct dump *dump, GHashTable *index, const struct value
         if (members->len == 0)
             continue;
         struct seat *seat = dump_seat(dump, index, config->items[2 * i]);
-        seat->rank = place_of(members, dump->rank);
+        seat->rank = torch_place(members, dump->rank);
         seat->size = members->len;
     }
     return dump->rank >= 0;
@@ -195,7 +187,7 @@ static const char *objection_to(const struct value *root, bool *is_dump)
     const struct value *entries = value_get(root, "entries") ?: root;
     *is_dump = config || value_get(value_item(entries, 0), "time_created_ns");
     if (!*is_dump)
-        return "is not a Laggard trace or a Flight Recorder dump";
+        return "is not a Laggard trace or a Flight Recorder dump, nor a PyTorch profile";
     if (!config)
         return "is a dump from a PyTorch too old to list its process groups";
     if (map_size(config) > 2 * (size_t)MAX_GROUPS ||

@@ -3,6 +3,7 @@
 
 #include "analyzers/model/job.h"
 #include "analyzers/read/recorder.h"
+#include "analyzers/read/torch_terms.h"
 
 enum {
     LONGEST_TITLE = 100,
@@ -10,37 +11,8 @@ enum {
     DEFAULT_TIMEOUT_MS = 10 * 60 * 1000,
 };
 
-// The first word found in an entry's title, without its underscores, gives the operation. `sizes`
-// names the tensors that have the same size on every rank.
-static const struct kind {
-    const char *word;
-    enum operation operation;
-    const char *sizes;
-} kinds[] = {
-    {"sparse", OPERATION_ALL_REDUCE, NULL},
-    {"allreduce", OPERATION_ALL_REDUCE, "input_sizes"},
-    {"barrier", OPERATION_ALL_REDUCE, "input_sizes"},
-    {"allgather", OPERATION_ALL_GATHER, "input_sizes"},
-    {"reducescatter", OPERATION_REDUCE_SCATTER, "output_sizes"},
-    {"alltoall", OPERATION_ALL_TO_ALL, NULL},
-    {"broadcast", OPERATION_BROADCAST, "input_sizes"},
-    {"reduce", OPERATION_REDUCE, "input_sizes"},
-    {"gather", OPERATION_GATHER, "input_sizes"},
-    {"scatter", OPERATION_SCATTER, NULL},
-    {"send", OPERATION_SEND, "input_sizes"},
-    {"recv", OPERATION_RECEIVE, "input_sizes"},
-    {"", OPERATION_OTHER, NULL},
-};
-
-// PyTorch's names for NCCL's data types, in NCCL's order.
-static const char *const datatypes[] = {"Char",   "Byte",     "Int",           "UInt32",
-                                        "Long",   "UInt64",   "Half",          "Float",
-                                        "Double", "BFloat16", "Float8_e4m3fn", "Float8_e5m2"};
-
-// What a title such as "nccl:send 0->1" says.
 struct title {
-    const struct kind *kind;
-    int32_t peer;
+    struct torch_title says;
     bool coalesced;
     bool has_events; // without them, as in Gloo, an entry is only ever retired
 };
@@ -70,17 +42,9 @@ static const struct title *title_of(struct scan *scan, const struct value *name)
     if (title)
         return title;
     g_autofree char *text = value_dup_text(name, LONGEST_TITLE);
-    g_autoptr(GString) plain = g_string_new("");
-    for (const char *at = text; *at; at++)
-        if (*at != '_')
-            g_string_append_c(plain, g_ascii_tolower(*at));
-    const char *arrow = strstr(text, "->") ?: strstr(text, "<-");
-    guint64 peer = arrow ? g_ascii_strtoull(arrow + 2, NULL, 10) : MAX_RANKS;
     title = g_new(struct title, 1);
-    *title = (struct title){kinds, peer < MAX_RANKS ? (int32_t)peer : NOT_RECORDED,
-                            strstr(text, "coalesced") != NULL, strstr(text, "ccl:") != NULL};
-    while (!strstr(plain->str, title->kind->word))
-        title->kind++;
+    *title = (struct title){torch_title(text), strstr(text, "coalesced") != NULL,
+                            strstr(text, "ccl:") != NULL};
     g_hash_table_insert(scan->titles, KEY(name->hash), title);
     return title;
 }
@@ -91,9 +55,10 @@ static int64_t number_in(const struct value *fields, const char *key, int64_t ot
     return number >= 0 && number < FOREVER - FOREVER / 8 ? number : otherwise;
 }
 
-static void read_tensors(struct entry *entry, const struct value *fields, const struct kind *kind)
+static void read_tensors(struct entry *entry, const struct value *fields, enum common_size size)
 {
-    const struct value *tensors = kind->sizes ? value_get(fields, kind->sizes) : NULL;
+    const char *key = size == SIZE_OF_INPUT ? "input_sizes" : "output_sizes";
+    const struct value *tensors = size == SIZE_VARIES ? NULL : value_get(fields, key);
     entry->count = tensors ? 0 : NOT_RECORDED;
     for (size_t i = 0; i < value_length(tensors); i++) {
         const struct value *shape = value_item(tensors, i);
@@ -108,9 +73,8 @@ static void read_tensors(struct entry *entry, const struct value *fields, const 
         entry->count = (entry->count + elements) % FOREVER;
     }
     const struct value *type = tensors ? value_item(value_get(fields, "input_dtypes"), 0) : NULL;
-    entry->datatype = value_is(type, "Bool") ? 1 : NOT_RECORDED;
-    for (unsigned i = 0; i < G_N_ELEMENTS(datatypes); i++)
-        entry->datatype = value_is(type, datatypes[i]) ? (int8_t)i : entry->datatype;
+    g_autofree char *name = value_dup_text(type, LONGEST_TITLE);
+    entry->datatype = torch_datatype(name);
 }
 
 static void read_state(struct scan *scan, struct entry *entry, const struct value *fields,
@@ -262,10 +226,10 @@ static void read_entry(struct scan *scan, const struct value *fields)
     const struct title *title = title_of(scan, name);
     entry.seat = dump_seat(dump, scan->seats, group);
     entry.seat->pg_id = number_in(fields, "pg_id", -1);
-    entry.operation = title->kind->operation;
-    entry.peer = title->peer;
+    entry.operation = title->says.operation;
+    entry.peer = title->says.peer;
     entry.site = dump_site(dump, scan->sites, scan->lines, value_get(fields, "frames"));
-    read_tensors(&entry, fields, title->kind);
+    read_tensors(&entry, fields, title->says.size);
     read_state(scan, &entry, fields, title);
     int64_t timeout = number_in(fields, "timeout_ms", DEFAULT_TIMEOUT_MS);
     dump->timeout = MIN(dump->timeout ?: INT64_MAX, MIN(timeout, LONGEST_TIMEOUT_MS) * MILLISECOND);

@@ -9,7 +9,19 @@ void source_free(struct source *source)
     g_array_unref(source->segments);
     spool_free(source->spool);
     g_clear_pointer(&source->dump, dump_free);
+    g_clear_pointer(&source->profile, profile_free);
     g_free(source);
+}
+
+// Only the job that is reported is read in full, so only its notes are told.
+static void open_profile(struct source_reader *reader, bool definitions_only)
+{
+    const struct source *source = reader->source;
+    const struct profile_set *set = source->profile->set;
+    reader->profile = profile_reader_open(source->profile, definitions_only);
+    reader->coverage.complete_until = set->is_doubtful ? 0 : FOREVER;
+    for (unsigned i = 0; !definitions_only && i < set->notes->len; i++)
+        problems_add(source->problems, "%s", (char *)set->notes->pdata[i]);
 }
 
 struct source_reader *source_open(const struct source *source, bool definitions_only)
@@ -22,6 +34,8 @@ struct source_reader *source_open(const struct source *source, bool definitions_
         reader->coverage.alive_until = source->dump->taken;
         reader->coverage.complete_until = FOREVER;
     }
+    if (source->profile)
+        open_profile(reader, definitions_only);
     return reader;
 }
 
@@ -29,6 +43,7 @@ void source_close(struct source_reader *reader)
 {
     segment_reader_clear(&reader->segment);
     g_clear_pointer(&reader->dump, dump_reader_close);
+    g_clear_pointer(&reader->profile, profile_reader_close);
     g_free(reader->rings);
     g_free(reader);
 }
@@ -180,9 +195,10 @@ const struct record *source_next(struct source_reader *reader)
     reader->caught_up = false;
     if (reader->exhausted)
         return NULL;
-    const struct record *record = reader->dump    ? dump_reader_next(reader->dump)
-                                  : reader->rings ? NULL
-                                                  : next_from_segments(reader);
+    const struct record *record = reader->dump      ? dump_reader_next(reader->dump)
+                                  : reader->profile ? profile_reader_next(reader->profile)
+                                  : reader->rings   ? NULL
+                                                    : next_from_segments(reader);
     reader->caught_up = !record && reader->follows;
     if (reader->caught_up)
         return NULL;

@@ -2,6 +2,7 @@
 // Another tool's file yields the same records.
 #pragma once
 
+#include "analyzers/read/profile.h"
 #include "analyzers/read/recorder.h"
 #include "analyzers/read/segment.h"
 #include "analyzers/read/spools.h"
@@ -14,9 +15,10 @@ enum {
 
 struct source {
     uint64_t process;
-    GArray *segments;    // of struct source_segment, in order
-    struct spool *spool; // or NULL
-    struct dump *dump;   // for a rank that Flight Recorder recorded, and NULL for a trace
+    GArray *segments;        // of struct source_segment, in order
+    struct spool *spool;     // or NULL
+    struct dump *dump;       // for a rank that Flight Recorder recorded, and NULL for a trace
+    struct profile *profile; // likewise, for PyTorch's profiler
     GPtrArray *problems;
 };
 
@@ -47,6 +49,7 @@ struct source_reader {
     struct ring_cursor cursors[SPOOL_RINGS];
     struct ring_reader *rings; // once the segments are read
     struct dump_reader *dump;
+    struct profile_reader *profile;
     struct clock_map clock;
     bool ended;
     bool exhausted;
