@@ -9,11 +9,13 @@
 
 #include "analyzers/cli/launch_plan.h"
 #include "analyzers/read/salvage.h"
+#include "analyzers/read/spools.h"
 #include "tracer/policy/markers.h"
 #include "tracer/settings.h"
 
 #define LIBRARY "liblaggard.so"
 #define SALVAGE_SECONDS 20
+#define LOOK_NANOS 400000000
 
 // As shells have them.
 enum {
@@ -67,16 +69,48 @@ static _Noreturn void become_job(char **command, pid_t parent, const sigset_t *m
     _exit(error == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE);
 }
 
-static int wait_and_forward(pid_t job, const sigset_t *forwarded)
+// True if a process of this job has died since the last look. `known` holds the earlier ones.
+static bool has_new_death(const char *directory, GHashTable *known)
 {
-    for (;;) {
+    g_autoptr(GPtrArray) problems = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) spools = spools_find(problems);
+    bool found = false;
+    for (unsigned i = 0; i < spools->len; i++) {
+        const struct spool *spool = spools->pdata[i];
+        if (spool->abandoned && strcmp(spool->directory, directory) == 0)
+            found |= g_hash_table_add(known, g_strdup(spool->path));
+    }
+    return found;
+}
+
+// So that other hosts learn of a death at once. The salvage at the end reports any problem.
+static pid_t salvage_meanwhile(const char *directory)
+{
+    pid_t helper = fork();
+    if (helper == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        salvage_spools(directory, g_ptr_array_new());
+        _exit(0);
+    }
+    return helper;
+}
+
+static int wait_and_forward(pid_t job, const sigset_t *forwarded, const char *directory)
+{
+    g_autoptr(GHashTable) dead = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (pid_t helper = 0;;) {
         siginfo_t info;
-        int status, number = sigwaitinfo(forwarded, &info);
-        if (number == SIGCHLD) {
+        int status,
+            number = sigtimedwait(forwarded, &info, &(struct timespec){.tv_nsec = LOOK_NANOS});
+        if (number < 0 && helper <= 0 && has_new_death(directory, dead)) {
+            helper = salvage_meanwhile(directory);
+        } else if (number == SIGCHLD) {
             // As a container's first process, this one also inherits orphans.
-            for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;)
+            for (pid_t ended; (ended = waitpid(-1, &status, WNOHANG)) > 0;) {
                 if (ended == job)
                     return status;
+                helper = ended == helper ? 0 : helper;
+            }
         } else if (number > 0 && info.si_pid != job &&
                    (info.si_code != SI_KERNEL || (number == SIGHUP && getsid(0) == getpid()))) {
             // What the terminal sends has reached the job already, except a hang-up to the leader.
@@ -139,7 +173,7 @@ static int supervise(char **command, const char *directory)
         return cli_fail("Cannot start %s: %s.", *command, g_strerror(errno));
     if (job == 0)
         become_job(command, parent, &original, on_child);
-    int status = wait_and_forward(job, &forwarded);
+    int status = wait_and_forward(job, &forwarded, directory);
 
     salvage_in_time(directory, &original);
     return end_as_job_did(status);

@@ -4,7 +4,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import LAGGARD, LIBRARY, wait_until
+from harness import LAGGARD, LIBRARY, PROGRAMS, wait_until
 
 
 @pytest.mark.parametrize(
@@ -34,6 +34,12 @@ def test_sigkill_takes_the_job_too(lab):
     pid = int(job.stdout.readline())
     job.kill()
     assert wait_until(is_gone)
+
+
+def test_dead_process_is_salvaged_while_the_job_runs_on(lab):
+    job = lab.start_traced("sh", "-c", f"{PROGRAMS}/habits start call=7 kill; exec sleep 60")
+    wait_until(lambda: any(lab.traces.glob("*.salvaged.lgt")) and not lab.spool_files())
+    assert job.poll() is None and len(lab.calls("ncclAllReduce")) == 7
 
 
 def test_arguments_and_other_preloads_are_kept(lab):
