@@ -26,6 +26,7 @@ static void free_finding(struct finding *finding)
     g_ptr_array_unref(finding->evidence);
     g_ptr_array_unref(finding->victims);
     g_array_unref(finding->places);
+    g_clear_pointer(&finding->impact, impact_free);
     g_free(finding->action);
     g_free(finding->summary);
     g_free(finding);
@@ -72,6 +73,7 @@ struct diagnosis *diagnosis_make(const struct job *job)
 {
     struct diagnosis *diagnosis = g_new0(struct diagnosis, 1);
     diagnosis->job = job;
+    diagnosis->options = (struct remedy_options)REMEDY_DEFAULTS;
     diagnosis->findings = g_ptr_array_new_with_free_func((GDestroyNotify)free_finding);
     diagnosis->notes = g_ptr_array_new_with_free_func(g_free);
     diagnosis->conditions = g_hash_table_new(NULL, NULL);
@@ -103,5 +105,6 @@ void diagnosis_free(struct diagnosis *diagnosis)
     g_ptr_array_unref(diagnosis->findings);
     g_ptr_array_unref(diagnosis->notes);
     g_hash_table_unref(diagnosis->conditions);
+    g_clear_pointer(&diagnosis->pacing, pacing_free);
     g_free(diagnosis);
 }

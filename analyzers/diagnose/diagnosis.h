@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analyzers/diagnose/causes.h"
+#include "analyzers/diagnose/slowdowns/outcome.h"
 #include "analyzers/model/job.h"
 
 enum confidence {
@@ -44,6 +45,7 @@ struct finding {
     char *action;       // the cause's, unless a diagnosis knows better
     GArray *places;
     enum fault fault;
+    struct impact *impact; // of a slowdown, or NULL
     bool explains_failure; // a hazard or setting that the job's failure follows from
 };
 
@@ -54,6 +56,9 @@ struct diagnosis {
     GPtrArray *notes;
     GHashTable *conditions; // struct rank to a constant word for what it was last doing
     double slowdown;        // 0 if unknown
+    double gpu_hours; // lost to it
+    struct pacing *pacing; // NULL if unknown
+    struct remedy_options options;
     bool evidence_is_thin;
 };
 

@@ -1,219 +1,156 @@
-// Does a rank keep its peers waiting? It must cost real time, and far more regularly than chance.
-#include <math.h>
-#include <string.h>
+// Is the job slower than it could be, and why? Each kind of suspect is looked for, and kept if the
+// replay shows that it costs real time.
+#include <inttypes.h>
 
-#include "analyzers/diagnose/diagnosis.h"
+#include "analyzers/diagnose/slowdowns/inquiry.h"
 #include "analyzers/diagnose/words.h"
 #include "analyzers/model/lateness.h"
 #include "analyzers/model/statistics.h"
 
-#define SMALLEST_SHARE 0.05    // of the elapsed time
-#define SMALLEST_LATENESS 5e-6 // seconds; below this, launch jitter is as large
-#define CHANCE_OF_FALSE_BLAME 0.005
-#define OUTLIER_SHARE 0.05
-#define MOST_OF_LATENESS 0.8
-// Less often than this is periodic work, such as a checkpoint, and no fault.
-#define LEAST_SHARE_OF_STEPS 0.2
+// Slowdowns of the job. Imbalance needs more, since every job has some.
+#define LEAST_FROM_CULPRIT 1.045
+#define LEAST_FROM_IMBALANCE 1.08
+// Of a rank's own work, to be worth a note where it costs nothing.
+#define WORTH_WATCHING 1.1
 
-// Without MPS, processes on one GPU take turns of a little over 2 ms.
-#define TIME_SLICE 3e-3
-
-struct suspect {
-    const struct member *member;
-    unsigned last_bin; // of those in the sum
-    struct ledger_entry sum;
+enum {
+    MOST_WATCHED = 8
 };
 
-static void add_entry(struct ledger_entry *sum, const struct ledger_entry *entry)
+static int most_extra_first(const void *left, const void *right)
 {
-    sum->count += entry->count;
-    sum->excess += entry->excess;
-    sum->excess_squared += entry->excess_squared;
-    sum->elapsed += entry->elapsed;
-    sum->peers_own += entry->peers_own;
-    sum->late_count += entry->late_count;
-    sum->late_peers_own += entry->late_peers_own;
-    sum->late_excess += entry->late_excess;
-    sum->host_excess += entry->host_excess;
-}
-
-static double collectives_compared(const struct member *member)
-{
-    double count = 0;
-    for (unsigned bin = 0; member->ledger && bin < LEDGER_BINS; bin++)
-        count += member->ledger->bins[bin].count;
-    return count;
-}
-
-// If ranks are alike, the sum of a rank's excesses over the root of their squares passes t with a
-// probability of about exp(-t * t / 2), however heavy their tails. Skewed work favours every rank
-// alike, so the typical member is the baseline.
-static bool is_significant(const struct ledger_entry *sum, const struct ledger_entry *typical,
-                           double threshold)
-{
-    double excess = sum->excess - fmax(typical->excess, 0);
-    return excess >= SMALLEST_SHARE * sum->elapsed && sum->late_count > 0 &&
-           sum->late_excess >= SMALLEST_LATENESS * sum->late_count &&
-           excess >= threshold * sqrt(fmax(sum->excess_squared, typical->excess_squared));
-}
-
-// The collectives that account for most of the lateness, without those that were last by a hair.
-static struct ledger_entry worst_collectives(const struct suspect *suspect)
-{
-    struct ledger_entry worst = {0};
-    for (unsigned bin = suspect->last_bin + 1;
-         bin-- > 0 && worst.late_excess < MOST_OF_LATENESS * suspect->sum.late_excess;)
-        add_entry(&worst, &suspect->member->ledger->bins[bin]);
-    return worst;
-}
-
-// A step has at least as many collectives as there are signatures, and takes its share of the work.
-static bool is_late_in_many_steps(const struct suspect *suspect, const struct ledger_entry *worst)
-{
-    const struct comm *comm = suspect->member->comm;
-    int signatures = 0;
-    for (unsigned i = 0; i < G_N_ELEMENTS(comm->signatures); i++)
-        signatures += __builtin_popcountll(comm->signatures[i]);
-    return worst->late_count * signatures >= LEAST_SHARE_OF_STEPS * suspect->sum.count ||
-           worst->late_peers_own >= LEAST_SHARE_OF_STEPS * suspect->sum.peers_own;
-}
-
-static struct ledger_entry typical_of(const struct suspect *suspects, unsigned count)
-{
-    g_autofree double *sums = g_new(double, count);
-    g_autofree double *squares = g_new(double, count);
-    for (unsigned i = 0; i < count; i++) {
-        sums[i] = suspects[i].sum.excess;
-        squares[i] = suspects[i].sum.excess_squared;
-    }
-    return (struct ledger_entry){.excess = median_of_reals(sums, count),
-                                 .excess_squared = median_of_reals(squares, count)};
-}
-
-static void keep_if_worst(GHashTable *worst, const struct suspect *suspect)
-{
-    struct suspect *known = g_hash_table_lookup(worst, suspect->member->rank);
-    if (!known)
-        g_hash_table_insert(worst, suspect->member->rank, known = g_new0(struct suspect, 1));
-    if (suspect->sum.excess > known->sum.excess)
-        *known = *suspect;
-}
-
-// Tries the ledgers without their largest excesses, which are start-up and one-off pauses, and
-// whole.
-static void examine_comm(const struct comm *comm, double threshold, GHashTable *worst)
-{
-    g_autofree struct suspect *suspects = g_new0(struct suspect, comm->members->len);
-    unsigned count = 0;
-    EACH (struct member, member, comm->members)
-        if (member->ledger)
-            suspects[count++].member = member;
-    for (unsigned bin = 0; count > 0 && bin < LEDGER_BINS; bin++) {
-        for (unsigned i = 0; i < count; i++) {
-            suspects[i].last_bin = bin;
-            add_entry(&suspects[i].sum, &suspects[i].member->ledger->bins[bin]);
-        }
-        struct ledger_entry typical = typical_of(suspects, count);
-        for (struct suspect *suspect = suspects; suspect < suspects + count; suspect++) {
-            double total = collectives_compared(suspect->member);
-            if (total - suspect->sum.count <= fmax(2, OUTLIER_SHARE * total) &&
-                is_significant(&suspect->sum, &typical, threshold))
-                keep_if_worst(worst, suspect);
-        }
-    }
-}
-
-static const char *seconds(double value)
-{
-    return words_duration((int64_t)fmin(value * SECOND, (double)FOREVER));
-}
-
-// The last of n processes in the rotation trails the mean of the others by n / 2 slices.
-static double lateness_from_taking_turns(const struct job *job, const struct rank *rank)
-{
-    const struct device *own = rank_device(rank);
-    int sharers = 1;
-    EACH (struct rank, other, job->ranks) {
-        const struct device *device = rank_device(other);
-        sharers += own && !own->mps && device && other->process != rank->process &&
-                   strcmp(device->uuid, own->uuid) == 0;
-    }
-    return sharers > 1 ? sharers * TIME_SLICE / 2 : 0;
-}
-
-static void report(struct diagnosis *diagnosis, const struct suspect *suspect)
-{
-    const struct ledger_entry *sum = &suspect->sum;
-    struct rank *rank = suspect->member->rank;
-    struct ledger_entry worst = worst_collectives(suspect);
-    const char *typical = seconds(worst.late_excess / worst.late_count);
-    bool host = 2 * sum->host_excess > sum->late_excess;
-    // A host's waits for its GPU are left out, so turns reach it only through an odd blocking call.
-    double from_turns =
-        fmin(lateness_from_taking_turns(diagnosis->job, rank), host ? TIME_SLICE : INFINITY);
-    if (worst.late_excess / worst.late_count < from_turns) {
-        ADD_LINE(diagnosis->notes, "%s is %s late, which taking turns on a shared GPU explains.",
-                 words_rank(rank), typical);
-        return;
-    }
-    if (!is_late_in_many_steps(suspect, &worst)) {
-        ADD_LINE(
-            diagnosis->notes,
-            "%s paused %.0f times, for %s on average, as a checkpoint would: %.0f%% of the time.",
-            words_rank(rank), worst.late_count, typical, 100 * sum->excess / sum->elapsed);
-        return;
-    }
-    bool from_host_times = suspect->member->ledger->from_host_times;
-    struct finding *finding =
-        diagnosis_add(diagnosis, host ? CAUSE_LATE_HOST : CAUSE_SLOW_GPU,
-                      from_host_times ? POSSIBLE : LIKELY, 0, "%s keeps its peers waiting: its %s.",
-                      words_rank(rank), host ? "host is late" : "GPU is late");
-    g_ptr_array_add(finding->culprits, rank);
-    ADD_LINE(finding->evidence,
-             "last to %.0f of %.0f collectives on communicator %d, by %s on average",
-             worst.late_count, sum->count, suspect->member->comm->number, typical);
-    if (from_host_times)
-        ADD_LINE(finding->evidence, "judged from host times alone");
-    else if (host)
-        ADD_LINE(finding->evidence, "it makes the call later than its peers do");
-    else
-        ADD_LINE(finding->evidence, "its host enqueued on time; the work before took longer");
-    ADD_LINE(finding->evidence, "cost so far: %s of %s", seconds(sum->excess),
-             seconds(sum->elapsed));
-    double share = fmin(sum->excess / sum->elapsed, 0.999);
-    diagnosis->slowdown = fmax(diagnosis->slowdown, 1 / (1 - share));
+    const struct suspect *const *a = left, *const *b = right;
+    return COMPARE((*b)->extra * (*b)->episode.count, (*a)->extra * (*a)->episode.count);
 }
 
 static int costliest_first(const void *left, const void *right)
 {
     const struct suspect *const *a = left, *const *b = right;
-    return COMPARE((*b)->sum.excess, (*a)->sum.excess);
+    return COMPARE((*b)->lost, (*a)->lost);
+}
+
+static void keep_costly(struct inquiry *inquiry, unsigned first, double least)
+{
+    cost_suspects(inquiry, first);
+    for (unsigned i = first, watched = 0; i < inquiry->suspects->len;) {
+        const struct suspect *suspect = inquiry->suspects->pdata[i];
+        if (suspect->slowdown >= least) {
+            i++;
+            continue;
+        }
+        if (suspect->culprits->len > 0 && suspect->ratio >= WORTH_WATCHING && watched++ < MOST_WATCHED)
+            ADD_LINE(inquiry->diagnosis->notes, "%s That costs the job %.0f%%: keep watching.",
+                     suspect->summary, 100 * (suspect->slowdown - 1));
+        g_ptr_array_remove_index(inquiry->suspects, i);
+    }
+}
+
+static void find_suspects(struct inquiry *inquiry)
+{
+    suspect_ranks(inquiry);
+    g_ptr_array_sort(inquiry->suspects, most_extra_first);
+    if (!suspect_transport(inquiry))
+        suspect_links(inquiry);
+    keep_costly(inquiry, 0, LEAST_FROM_CULPRIT);
+    double lost;
+    inquiry->stragglers_slowdown = cost_total(inquiry, &lost);
+    void (*const blameless[])(struct inquiry *) = {suspect_pauses, suspect_uneven_data, suspect_stages};
+    for (unsigned i = 0; !inquiry->takes_turns && i < G_N_ELEMENTS(blameless); i++) {
+        unsigned first = inquiry->suspects->len;
+        blameless[i](inquiry);
+        keep_costly(inquiry, first, LEAST_FROM_IMBALANCE);
+    }
+    suspect_everything(inquiry);
+}
+
+static const char *words_gpu_time(double hours)
+{
+    return hours >= 2        ? words_format("%.0f GPU-hours", hours)
+           : hours * 60 >= 2 ? words_format("%.0f GPU-minutes", hours * 60)
+                             : words_format("%.1f GPU-seconds", hours * 3600);
+}
+
+static void add_cost(const struct inquiry *inquiry, struct finding *finding)
+{
+    const struct impact *impact = finding->impact;
+    const char *unit = inquiry->model->is_window ? "window" : "step";
+    const char *until = impact->until_step < 0 ? "" : words_format(" until %s %" PRId64, unit, impact->until_step);
+    const char *since = impact->since_step ? words_format("%s %" PRId64, unit, impact->since_step) : "the start";
+    ADD_LINE(finding->evidence, "slows the job %.2fx, from %s%s; cost so far: %s", impact->slowdown,
+             since, until, words_gpu_time(impact->gpu_hours));
+}
+
+static void add_action(const struct suspect *suspect, struct finding *finding)
+{
+    const char *urgency[] = {"Keep watching.", "Replace it at the next checkpoint.", "Replace it now."};
+    if (suspect->culprits->len == 0)
+        return;
+    g_autofree char *check = finding->action;
+    finding->action = g_strdup_printf(
+        "%s %s", suspect->episode.lasts ? urgency[finding->impact->tier] : "It has recovered.", check);
+}
+
+static void report(const struct inquiry *inquiry, const struct suspect *suspect, double lost,
+                   double sum)
+{
+    const struct episode *episode = &suspect->episode;
+    bool is_unsure = inquiry->team->on_host || suspect->cause == CAUSE_UNIFORM_SLOWDOWN;
+    struct finding *finding =
+        diagnosis_add(inquiry->diagnosis, suspect->cause, is_unsure ? POSSIBLE : LIKELY,
+                      inquiry_time(inquiry, episode->first), "%s", suspect->summary);
+    g_ptr_array_extend(finding->culprits, suspect->culprits, NULL, NULL);
+    EACH (char, line, suspect->evidence)
+        ADD_LINE(finding->evidence, "%s", line);
+    double share = sum > 0 ? suspect->lost / sum : 0;
+    finding->impact = g_new(struct impact, 1);
+    *finding->impact =
+        (struct impact){.since_step = episode->first ? STEP(inquiry, episode->first)->number : 0,
+                        .until_step = episode->lasts ? -1 : STEP(inquiry, episode->end - 1)->number + 1,
+                        .since = finding->time,
+                        .slowdown = suspect->slowdown,
+                        .share = share,
+                        .gpu_hours = share * lost * inquiry->team->ranks->len / 3600};
+    advise(inquiry, suspect, finding->impact);
+    add_cost(inquiry, finding);
+    add_action(suspect, finding);
+}
+
+static void examine_team(struct inquiry *inquiry)
+{
+    struct diagnosis *diagnosis = inquiry->diagnosis;
+    find_suspects(inquiry);
+    double lost, sum = 0;
+    diagnosis->slowdown = fmax(diagnosis->slowdown, cost_total(inquiry, &lost));
+    diagnosis->gpu_hours += lost * inquiry->team->ranks->len / 3600;
+    g_ptr_array_sort(inquiry->suspects, costliest_first);
+    EACH (struct suspect, suspect, inquiry->suspects)
+        sum += suspect->lost;
+    EACH (struct suspect, suspect, inquiry->suspects)
+        report(inquiry, suspect, lost, sum);
+    if (!diagnosis->pacing)
+        diagnosis->pacing = pacing_describe(inquiry);
+}
+
+static int largest_first(const void *left, const void *right)
+{
+    const struct team *const *a = left, *const *b = right;
+    return COMPARE((*b)->ranks->len * (*b)->step_count, (*a)->ranks->len * (*a)->step_count);
 }
 
 void diagnose_stragglers(struct diagnosis *diagnosis)
 {
-    const struct job *job = diagnosis->job;
-    double threshold = sqrt(2 * log(job->ranks->len / CHANCE_OF_FALSE_BLAME));
-    double most_compared = 0;
-    g_autoptr(GHashTable) worst = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    EACH (struct comm, comm, job->comms) {
-        examine_comm(comm, threshold, worst);
-        EACH (struct member, member, comm->members)
-            most_compared = fmax(most_compared, collectives_compared(member));
+    g_autoptr(GPtrArray) teams = g_ptr_array_new();
+    g_ptr_array_extend(teams, pace_teams(lateness_pace()), NULL, NULL);
+    g_ptr_array_sort(teams, largest_first);
+    EACH (struct team, team, teams) {
+        struct inquiry *inquiry = inquiry_open(diagnosis, team);
+        if (!inquiry)
+            continue;
+        examine_team(inquiry);
+        inquiry_close(inquiry);
     }
-    if (most_compared >= threshold * threshold)
-        diagnosis->slowdown = 1;
-    else if (diagnosis->findings->len == 0 && job->ranks->len > 1)
+    if (!diagnosis->pacing && diagnosis->findings->len == 0 && diagnosis->job->ranks->len > 1)
         ADD_LINE(diagnosis->notes,
-                 "Stragglers were not judged: that takes %.0f comparable all-reduces, all-gathers "
-                 "or reduce-scatters, and the trace has %.0f.",
-                 ceil(threshold * threshold), most_compared);
-
-    g_autoptr(GPtrArray) suspects = g_ptr_array_new();
-    EACH (struct rank, rank, job->ranks)
-        if (g_hash_table_contains(worst, rank))
-            g_ptr_array_add(suspects, g_hash_table_lookup(worst, rank));
-    g_ptr_array_sort(suspects, costliest_first);
-    EACH (struct suspect, suspect, suspects)
-        report(diagnosis, suspect);
+                 "Stragglers were not judged: that takes %d whole steps, timed on several ranks.",
+                 FEWEST_STEPS);
 }
