@@ -56,8 +56,8 @@ struct diagnosis {
     GPtrArray *notes;
     GHashTable *conditions; // struct rank to a constant word for what it was last doing
     double slowdown;        // 0 if unknown
-    double gpu_hours; // lost to it
-    struct pacing *pacing; // NULL if unknown
+    double gpu_hours;       // lost to it
+    struct pacing *pacing;  // NULL if unknown
     struct remedy_options options;
     bool evidence_is_thin;
 };

@@ -38,7 +38,8 @@ static void keep_costly(struct inquiry *inquiry, unsigned first, double least)
             i++;
             continue;
         }
-        if (suspect->culprits->len > 0 && suspect->ratio >= WORTH_WATCHING && watched++ < MOST_WATCHED)
+        if (suspect->culprits->len > 0 && suspect->ratio >= WORTH_WATCHING &&
+            watched++ < MOST_WATCHED)
             ADD_LINE(inquiry->diagnosis->notes, "%s That costs the job %.0f%%: keep watching.",
                      suspect->summary, 100 * (suspect->slowdown - 1));
         g_ptr_array_remove_index(inquiry->suspects, i);
@@ -54,7 +55,8 @@ static void find_suspects(struct inquiry *inquiry)
     keep_costly(inquiry, 0, LEAST_FROM_CULPRIT);
     double lost;
     inquiry->stragglers_slowdown = cost_total(inquiry, &lost);
-    void (*const blameless[])(struct inquiry *) = {suspect_pauses, suspect_uneven_data, suspect_stages};
+    void (*const blameless[])(struct inquiry *) = {suspect_pauses, suspect_uneven_data,
+                                                   suspect_stages};
     for (unsigned i = 0; !inquiry->takes_turns && i < G_N_ELEMENTS(blameless); i++) {
         unsigned first = inquiry->suspects->len;
         blameless[i](inquiry);
@@ -74,20 +76,24 @@ static void add_cost(const struct inquiry *inquiry, struct finding *finding)
 {
     const struct impact *impact = finding->impact;
     const char *unit = inquiry->model->is_window ? "window" : "step";
-    const char *until = impact->until_step < 0 ? "" : words_format(" until %s %" PRId64, unit, impact->until_step);
-    const char *since = impact->since_step ? words_format("%s %" PRId64, unit, impact->since_step) : "the start";
+    const char *until =
+        impact->until_step < 0 ? "" : words_format(" until %s %" PRId64, unit, impact->until_step);
+    const char *since =
+        impact->since_step ? words_format("%s %" PRId64, unit, impact->since_step) : "the start";
     ADD_LINE(finding->evidence, "slows the job %.2fx, from %s%s; cost so far: %s", impact->slowdown,
              since, until, words_gpu_time(impact->gpu_hours));
 }
 
 static void add_action(const struct suspect *suspect, struct finding *finding)
 {
-    const char *urgency[] = {"Keep watching.", "Replace it at the next checkpoint.", "Replace it now."};
+    const char *urgency[] = {"Keep watching.", "Replace it at the next checkpoint.",
+                             "Replace it now."};
     if (suspect->culprits->len == 0)
         return;
     g_autofree char *check = finding->action;
     finding->action = g_strdup_printf(
-        "%s %s", suspect->episode.lasts ? urgency[finding->impact->tier] : "It has recovered.", check);
+        "%s %s", suspect->episode.lasts ? urgency[finding->impact->tier] : "It has recovered.",
+        check);
 }
 
 static void report(const struct inquiry *inquiry, const struct suspect *suspect, double lost,
@@ -103,13 +109,13 @@ static void report(const struct inquiry *inquiry, const struct suspect *suspect,
         ADD_LINE(finding->evidence, "%s", line);
     double share = sum > 0 ? suspect->lost / sum : 0;
     finding->impact = g_new(struct impact, 1);
-    *finding->impact =
-        (struct impact){.since_step = episode->first ? STEP(inquiry, episode->first)->number : 0,
-                        .until_step = episode->lasts ? -1 : STEP(inquiry, episode->end - 1)->number + 1,
-                        .since = finding->time,
-                        .slowdown = suspect->slowdown,
-                        .share = share,
-                        .gpu_hours = share * lost * inquiry->team->ranks->len / 3600};
+    *finding->impact = (struct impact){
+        .since_step = episode->first ? STEP(inquiry, episode->first)->number : 0,
+        .until_step = episode->lasts ? -1 : STEP(inquiry, episode->end - 1)->number + 1,
+        .since = finding->time,
+        .slowdown = suspect->slowdown,
+        .share = share,
+        .gpu_hours = share * lost * inquiry->team->ranks->len / 3600};
     advise(inquiry, suspect, finding->impact);
     add_cost(inquiry, finding);
     add_action(suspect, finding);

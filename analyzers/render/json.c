@@ -75,26 +75,28 @@ static json_t *impact_json(const struct impact *impact)
     json_t *ladder = json_array();
     for (unsigned i = 0; i < impact->advice->len; i++) {
         const struct advice *advice = AT(impact->advice, struct advice, i);
-        json_array_append_new(ladder, json_pack("{ss so? sb so? ss so*}", "step", remedy_name(advice->remedy),
-                                                "gain", json_real(advice->gain), "recommended", advice->recommended,
-                                                "cost_seconds", json_real(advice->cost), "text", advice->text,
-                                                "split", split_json(advice->split)));
+        json_array_append_new(
+            ladder, json_pack("{ss so? sb so? ss so*}", "step", remedy_name(advice->remedy), "gain",
+                              json_real(advice->gain), "recommended", advice->recommended,
+                              "cost_seconds", json_real(advice->cost), "text", advice->text,
+                              "split", split_json(advice->split)));
     }
-    return json_pack("{sI so? so? so? so? ss so}", "since_step", (json_int_t)impact->since_step, "until_step",
-                     impact->until_step < 0 ? NULL : json_integer(impact->until_step), "slowdown",
-                     json_real(impact->slowdown), "share", json_real(impact->share), "gpu_hours_lost", json_real(impact->gpu_hours),
-                     "tier", tier_name(impact->tier), "advice", ladder);
+    return json_pack("{sI so? so? so? so? ss so}", "since_step", (json_int_t)impact->since_step,
+                     "until_step", impact->until_step < 0 ? NULL : json_integer(impact->until_step),
+                     "slowdown", json_real(impact->slowdown), "share", json_real(impact->share),
+                     "gpu_hours_lost", json_real(impact->gpu_hours), "tier",
+                     tier_name(impact->tier), "advice", ladder);
 }
 
 json_t *render_finding_json(const struct finding *finding)
 {
     const struct cause_row *cause = &cause_rows[finding->cause];
-    json_t *object = json_pack("{ss ss so so ss ss* ss so ss so*}", "kind", cause->kind, "cause", cause->id,
-                     "culprits", numbers(finding->culprits), "victims", numbers(finding->victims),
-                     "confidence", confidence_name(finding->confidence), "fault",
-                     fault_name(finding->fault), "summary", finding->summary, "evidence",
-                     strings(finding->evidence), "action", finding->action, "buffers",
-                     places_json(finding->places));
+    json_t *object = json_pack(
+        "{ss ss so so ss ss* ss so ss so*}", "kind", cause->kind, "cause", cause->id, "culprits",
+        numbers(finding->culprits), "victims", numbers(finding->victims), "confidence",
+        confidence_name(finding->confidence), "fault", fault_name(finding->fault), "summary",
+        finding->summary, "evidence", strings(finding->evidence), "action", finding->action,
+        "buffers", places_json(finding->places));
     if (finding->impact)
         json_object_update_new(object, impact_json(finding->impact));
     return object;
@@ -105,10 +107,12 @@ static json_t *steps_json(const struct pacing *pacing)
     json_t *changes = json_array();
     for (unsigned i = 0; i < pacing->changes->len; i++) {
         const struct change *change = AT(pacing->changes, struct change, i);
-        json_array_append_new(changes, json_pack("{sI so?}", "step", (json_int_t)change->step, "ratio", json_real(change->ratio)));
+        json_array_append_new(changes, json_pack("{sI so?}", "step", (json_int_t)change->step,
+                                                 "ratio", json_real(change->ratio)));
     }
-    return json_pack("{sI so? sb so so?}", "count", (json_int_t)pacing->count, "seconds", json_real(pacing->seconds),
-                     "windows", pacing->in_windows, "changes", changes, "over_ideal", json_real(pacing->ideal_slowdown));
+    return json_pack("{sI so? sb so so?}", "count", (json_int_t)pacing->count, "seconds",
+                     json_real(pacing->seconds), "windows", pacing->in_windows, "changes", changes,
+                     "over_ideal", json_real(pacing->ideal_slowdown));
 }
 
 static json_t *layout_json(const struct pacing *pacing)
@@ -117,17 +121,21 @@ static json_t *layout_json(const struct pacing *pacing)
     for (unsigned i = 0; i < pacing->stages->len; i++) {
         const struct stage *stage = AT(pacing->stages, struct stage, i);
         const struct bubbles *idle = &stage->bubbles;
-        json_array_append_new(stages, json_pack("{so so? s{so? so? so?}}", "ranks", numbers(stage->ranks), "compute", json_real(stage->compute),
-                                                "bubbles", "warm_up", json_real(idle->warm_up), "steady", json_real(idle->steady), "drain", json_real(idle->drain)));
+        json_array_append_new(stages,
+                              json_pack("{so so? s{so? so? so?}}", "ranks", numbers(stage->ranks),
+                                        "compute", json_real(stage->compute), "bubbles", "warm_up",
+                                        json_real(idle->warm_up), "steady", json_real(idle->steady),
+                                        "drain", json_real(idle->drain)));
     }
-    return json_pack("{si si si so}", "data", (int)pacing->data, "tensor", (int)pacing->tensor, "pipeline",
-                     (int)MAX(pacing->stages->len, 1), "stages", stages);
+    return json_pack("{si si si so}", "data", (int)pacing->data, "tensor", (int)pacing->tensor,
+                     "pipeline", (int)MAX(pacing->stages->len, 1), "stages", stages);
 }
 
 static void add_pacing(json_t *root, const struct diagnosis *diagnosis)
 {
     const struct pacing *pacing = diagnosis->pacing;
-    json_object_set_new(root, "gpu_hours_lost", pacing ? json_real(diagnosis->gpu_hours) : json_null());
+    json_object_set_new(root, "gpu_hours_lost",
+                        pacing ? json_real(diagnosis->gpu_hours) : json_null());
     json_object_set_new(root, "steps", pacing ? steps_json(pacing) : json_null());
     json_object_set_new(root, "layout", pacing ? layout_json(pacing) : json_null());
 }

@@ -85,7 +85,7 @@ def test_straggler(lab, share_gpu, arguments, env, cause):
 def test_pauses_that_are_nobodys_fault(lab, share_gpu, fault):
     share_gpu()
     _, report = run(lab, f"--steps 240 --compute-us 2000 --delay-us 2000 --fault {fault}")
-    assert (report["verdict"], findings(report)) == ("healthy", []), report
+    assert findings(report) == [("rotating-pause", [])] * (fault == "rotating"), report
 
 
 @pytest.mark.parametrize(

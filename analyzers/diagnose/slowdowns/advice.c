@@ -98,7 +98,9 @@ static const char *words_split(const GArray *split)
         }
         if (replicas)
             g_string_append_printf(phrase, "%s %d%s to %s%s", shown ? ";" : "", next,
-                                   shown ? "" : next == 1 ? " micro-batch" : " micro-batches",
+                                   shown       ? ""
+                                   : next == 1 ? " micro-batch"
+                                               : " micro-batches",
                                    replicas > 1 ? "each replica on " : "", words_ranks(ranks));
         last = next;
     }
@@ -120,8 +122,9 @@ static void offer_rebalance(const struct inquiry *inquiry, const struct suspect 
     double gain = rebalance(inquiry, suspect, total, &split);
     if (gain > 0)
         offer(inquiry, ladder, REMEDY_REBALANCE, gain, split,
-              split ? words_split(split)
-                    : "give its replica fewer micro-batches (--micro-batches N works out how many)");
+              split
+                  ? words_split(split)
+                  : "give its replica fewer micro-batches (--micro-batches N works out how many)");
 }
 
 // A pipeline's messages are far smaller than the gradients, and seldom hold it up.
@@ -131,7 +134,8 @@ static void offer_other_path(const struct inquiry *inquiry, const struct suspect
     bool carries_gradients = false;
     for (unsigned i = 0; i < suspect->routes->len; i++)
         carries_gradients |=
-            layout_use(inquiry->layout, AT(suspect->routes, struct slow_route, i)->route) == USE_DATA;
+            layout_use(inquiry->layout, AT(suspect->routes, struct slow_route, i)->route) ==
+            USE_DATA;
     if (carries_gradients && suspect->culprits->len == 2)
         offer(inquiry, ladder, REMEDY_REARRANGE, suspect->slowdown, NULL,
               words_format("take the link between %s off the data-parallel path",
@@ -162,7 +166,8 @@ static const char *words_restart(const struct suspect *suspect)
     if (suspect->culprits->len == 0)
         return "checkpoint, and restart with the cause removed";
     const char *first = ((struct rank *)suspect->culprits->pdata[0])->process->host;
-    const char *last = ((struct rank *)suspect->culprits->pdata[suspect->culprits->len - 1])->process->host;
+    const char *last =
+        ((struct rank *)suspect->culprits->pdata[suspect->culprits->len - 1])->process->host;
     return g_str_equal(first, last)
                ? words_format("checkpoint, and restart without %s", first)
                : words_format("checkpoint, and restart without %s or without %s", first, last);

@@ -40,7 +40,8 @@ static bool is_late(const struct comparison *comparison, unsigned series, unsign
 {
     float value = comparison_row(comparison, comparison->values, series)[step];
     float excess = comparison_row(comparison, comparison->excess, series)[step];
-    double unhindered = fmin(STEP(comparison->inquiry, step)->seconds, comparison->inquiry->typical);
+    double unhindered =
+        fmin(STEP(comparison->inquiry, step)->seconds, comparison->inquiry->typical);
     return excess > fmax(margins[margin] * unhindered, SMALLEST_LATENESS) &&
            value >= comparison->least_ratio * (value - excess);
 }
@@ -104,7 +105,8 @@ static double chance_around(const struct comparison *comparison, unsigned series
     unsigned others = comparison->count - 1, witnesses = MIN(others, WITNESSES);
     g_autoptr(GArray) rates = reals_new();
     for (unsigned i = 0; i < witnesses; i++) {
-        unsigned other = (series + 1 + (size_t)i * others / witnesses) % comparison->count, hits = 0;
+        unsigned other = (series + 1 + (size_t)i * others / witnesses) % comparison->count,
+                 hits = 0;
         for (unsigned step = first; step < end; step++)
             hits += is_late(comparison, other, step, margin);
         reals_add(rates, (double)hits / (end - first));
@@ -112,31 +114,51 @@ static double chance_around(const struct comparison *comparison, unsigned series
     return reals_median(rates);
 }
 
-bool comparison_finds(const struct comparison *comparison, unsigned series, struct episode *episode)
+static double find_at(const struct comparison *comparison, unsigned series, int margin,
+                      const bool *excused, struct episode *episode)
 {
     unsigned steps = comparison->inquiry->steps->len;
-    double tries = comparison->inquiry->team->ranks->len, best = 0;
+    double tries = comparison->inquiry->team->ranks->len;
     g_autofree bool *hits = g_new(bool, steps);
-    *episode = (struct episode){0};
-    for (int margin = 0; margin < MARGIN_COUNT; margin++) {
+    for (unsigned step = 0; step < steps; step++)
+        hits[step] = is_late(comparison, series, step, margin) && !(excused && excused[step]);
+    double score = episode_find(hits, steps, comparison->chances[margin], tries, episode);
+    double around = score ? chance_around(comparison, series, margin, episode) : 0;
+    if (around <= comparison->chances[margin])
+        return score;
+    g_free(episode->active);
+    return episode_find(hits, steps, around, tries, episode);
+}
+
+// Long occasional pauses are set aside first, so that noise cannot make them look frequent.
+enum lateness comparison_finds(const struct comparison *comparison, unsigned series,
+                               struct episode *episode)
+{
+    struct episode pauses = {0};
+    double best = 0;
+    *episode = pauses;
+    for (int margin = MARGIN_COUNT - 1; margin >= 0; margin--) {
         if (!comparison->hits[margin * comparison->count + series])
-            break;
-        for (unsigned step = 0; step < steps; step++)
-            hits[step] = is_late(comparison, series, step, margin);
+            continue;
         struct episode found;
-        double score = episode_find(hits, steps, comparison->chances[margin], tries, &found);
-        double around = score ? chance_around(comparison, series, margin, &found) : 0;
-        if (around > comparison->chances[margin]) {
+        double score = find_at(comparison, series, margin, pauses.active, &found);
+        bool is_occasional = score > 0 && episode_is_occasional(comparison->inquiry, &found);
+        if (is_occasional && !pauses.active) {
+            pauses = found;
+        } else if (!is_occasional && score > best) {
+            g_free(episode->active);
+            *episode = found;
+            best = score;
+        } else {
             g_free(found.active);
-            score = episode_find(hits, steps, around, tries, &found);
         }
-        // Of margins that tell as well, the widest leaves the fewest chance hits in the episode.
-        bool is_best = score > 0 && score >= best;
-        g_free(is_best ? episode->active : found.active);
-        *episode = is_best ? found : *episode;
-        best = fmax(best, score);
     }
-    return best > 0;
+    if (best > 0) {
+        g_free(pauses.active);
+        return LATE_OFTEN;
+    }
+    *episode = pauses;
+    return pauses.active ? LATE_OCCASIONALLY : LATE_BY_CHANCE;
 }
 
 double episode_mean(const struct episode *episode, const float *by_step)

@@ -7,6 +7,12 @@ enum {
     MARGIN_COUNT = 5
 };
 
+enum lateness {
+    LATE_BY_CHANCE,
+    LATE_OCCASIONALLY,
+    LATE_OFTEN,
+};
+
 struct comparison {
     const struct inquiry *inquiry;
     unsigned count; // of series
@@ -14,17 +20,19 @@ struct comparison {
     float *excess;  // over the median of the others
     double least_ratio;
     double chances[MARGIN_COUNT]; // that a sound series is late in a step
-    unsigned *hits; // by margin and series
+    unsigned *hits;               // by margin and series
 };
 
 // To be late, a series must exceed the others by a share of the step and by `least_ratio`. The
 // caller fills in the values, has the excesses settled, and then has the late steps counted.
-struct comparison *comparison_new(const struct inquiry *inquiry, unsigned count, double least_ratio);
+struct comparison *comparison_new(const struct inquiry *inquiry, unsigned count,
+                                  double least_ratio);
 void comparison_settle(struct comparison *comparison);
 void comparison_count(struct comparison *comparison);
 void comparison_free(struct comparison *comparison);
-// True if that series is late far more often than the others.
-bool comparison_finds(const struct comparison *comparison, unsigned series, struct episode *episode);
+// Whether that series is late far more often than the others, and if so when.
+enum lateness comparison_finds(const struct comparison *comparison, unsigned series,
+                               struct episode *episode);
 // The mean over the episode's active steps, without the extremes.
 double episode_mean(const struct episode *episode, const float *by_step);
 

@@ -164,7 +164,8 @@ double cost_total(const struct inquiry *inquiry, double *lost)
     if (replayed > 1) {
         struct episode episode = episode_from(active, steps);
         double gain = cost_gain(inquiry, &episode, inquiry->suspects);
-        double slowdown = spread_over(inquiry, &episode, checked_against_past(inquiry, &episode, gain), lost);
+        double slowdown =
+            spread_over(inquiry, &episode, checked_against_past(inquiry, &episode, gain), lost);
         worst = gain > 1 ? slowdown : worst;
         most = fmax(most, *lost);
         g_free(episode.active);

@@ -1,5 +1,6 @@
-// When was something so? A cumulative sum of log-likelihood ratios finds the stretches in which hits
-// come at a high rate rather than by chance. It needs no model of the noise but how often it hits.
+// When was something so? A cumulative sum of log-likelihood ratios finds the stretches in which
+// hits come at a high rate rather than by chance. It needs no model of the noise but how often it
+// hits.
 #include <string.h>
 
 #include "analyzers/diagnose/slowdowns/inquiry.h"
@@ -9,6 +10,7 @@
 // Less often than this is periodic work, such as a checkpoint, if it is regular.
 #define PERIODIC_SHARE 0.21
 #define RARE_SHARE 0.08
+#define REGULAR 0.6
 
 enum {
     FEWEST_HITS = 7,
@@ -106,20 +108,24 @@ struct episode episode_between(unsigned first, unsigned end, unsigned count)
     return episode;
 }
 
+// The share of its hits that have another one that many steps later, give or take the slack.
+static double recurrence(const struct episode *episode, unsigned lag, unsigned slack)
+{
+    unsigned recurring = 0;
+    for (unsigned i = episode->first; i + lag + slack < episode->end; i++)
+        recurring +=
+            episode->active[i] && memchr(episode->active + i + lag - slack, true, 2 * slack + 1);
+    return recurring / (episode->count - 2.0);
+}
+
 bool episode_is_occasional(const struct inquiry *inquiry, const struct episode *episode)
 {
-    g_autoptr(GArray) spacings = reals_new();
-    for (unsigned last = episode->first, i = last + 1; i < episode->end; i++) {
-        if (!episode->active[i])
-            continue;
-        reals_add(spacings, i - last);
-        last = i;
-    }
-    if (reals_median(spacings) == 1)
-        return false;
     double share = (episode->count - 1.0) / (episode->end - 1 - episode->first);
+    if (share >= PERIODIC_SHARE || recurrence(episode, 1, 0) > 0.5)
+        return false;
     // Thinning hides a period.
-    bool is_regular = reals_quantile(spacings, 0.8) <= 1.25 * reals_quantile(spacings, 0.3) ||
-                      STEP(inquiry, episode->first)->weight > 1;
-    return share < (is_regular ? PERIODIC_SHARE : RARE_SHARE);
+    bool is_regular = STEP(inquiry, episode->first)->weight > 1;
+    for (unsigned lag = 1 / PERIODIC_SHARE; lag <= 2 / RARE_SHARE; lag++)
+        is_regular |= recurrence(episode, lag, lag >= 8) >= REGULAR;
+    return is_regular || share < RARE_SHARE;
 }

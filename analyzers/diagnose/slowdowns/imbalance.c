@@ -3,7 +3,7 @@
 #include "analyzers/diagnose/words.h"
 #include "analyzers/model/statistics.h"
 
-#define LEAST_PAUSE 0.08 // of the step
+#define LEAST_PAUSE 0.08  // of the step
 #define LEAST_SPREAD 0.05 // of a rank's compute, about its peers' median
 // How often a sound job may show either in a step.
 #define CHANCE_OF_PAUSE 0.02
@@ -86,8 +86,9 @@ void suspect_pauses(struct inquiry *inquiry)
     }
     struct suspect *suspect = suspect_add(inquiry, CAUSE_ROTATING_PAUSE, episode, remove_pauses);
     suspect->extra = episode_mean(&episode, longest);
-    suspect->summary = g_strdup_printf("Ranks take turns to pause on the host for %s; no host is bad.",
-                                       words_seconds(suspect->extra));
+    suspect->summary =
+        g_strdup_printf("Ranks take turns to pause on the host for %s; no host is bad.",
+                        words_seconds(suspect->extra));
     ADD_LINE(suspect->evidence, "a pause in %u of %u steps, on %u different ranks", episode.count,
              episode.end - episode.first, pausers);
 }
@@ -143,10 +144,12 @@ void suspect_uneven_data(struct inquiry *inquiry)
     if (!episode_find(hits, steps, CHANCE_OF_SPREAD, 1, &episode))
         return;
     // Steps that happen to be even belong to it too.
-    struct episode whole = episode_between(episode.first, episode.lasts ? steps : episode.end, steps);
+    struct episode whole =
+        episode_between(episode.first, episode.lasts ? steps : episode.end, steps);
     g_free(episode.active);
     struct suspect *suspect = suspect_add(inquiry, CAUSE_DATA_IMBALANCE, whole, remove_unevenness);
-    suspect->summary = g_strdup("Compute differs between ranks, and from step to step; no host is bad.");
+    suspect->summary =
+        g_strdup("Compute differs between ranks, and from step to step; no host is bad.");
     ADD_LINE(suspect->evidence, "the typical rank is %.0f%% from the mean of its peers, either way",
              100 * episode_mean(&whole, spreads));
 }

@@ -60,7 +60,8 @@ static void find_turns(struct inquiry *inquiry)
     }
     for (unsigned place = 0; place < inquiry->team->ranks->len; place++) {
         const struct device *device = rank_device(TEAM_RANK(inquiry, place));
-        intptr_t count = device && !device->mps ? (intptr_t)g_hash_table_lookup(users, device->uuid) : 0;
+        intptr_t count =
+            device && !device->mps ? (intptr_t)g_hash_table_lookup(users, device->uuid) : 0;
         inquiry->turns[place] = count > 1 ? count * TIME_SLICE / 2 : 0;
         inquiry->takes_turns |= count > 1;
     }
@@ -73,8 +74,8 @@ static void find_levels(struct inquiry *inquiry)
     for (unsigned i = 0; i < count; i++)
         seconds[i] = STEP(inquiry, i)->seconds;
     // The length of a window says nothing of the job's speed.
-    inquiry->levels = changes_find_levels(seconds, count,
-                                          inquiry->model->is_window ? INFINITY : VERIFIED_CHANGE);
+    inquiry->levels =
+        changes_find_levels(seconds, count, inquiry->model->is_window ? INFINITY : VERIFIED_CHANGE);
     inquiry->typical = median_of_reals(seconds, count);
 }
 
@@ -98,14 +99,15 @@ struct inquiry *inquiry_open(struct diagnosis *diagnosis, const struct team *tea
     if (steps->len < FEWEST_STEPS || !model)
         return NULL;
     struct inquiry *inquiry = g_new(struct inquiry, 1);
-    *inquiry = (struct inquiry){.diagnosis = diagnosis,
-                                .team = team,
-                                .layout = layout_find(team, model),
-                                .steps = g_steal_pointer(&steps),
-                                .model = model,
-                                .suspects = g_ptr_array_new_with_free_func((GDestroyNotify)free_suspect),
-                                .is_explained = g_new0(bool, team->ranks->len),
-                                .turns = g_new(float, team->ranks->len)};
+    *inquiry =
+        (struct inquiry){.diagnosis = diagnosis,
+                         .team = team,
+                         .layout = layout_find(team, model),
+                         .steps = g_steal_pointer(&steps),
+                         .model = model,
+                         .suspects = g_ptr_array_new_with_free_func((GDestroyNotify)free_suspect),
+                         .is_explained = g_new0(bool, team->ranks->len),
+                         .turns = g_new(float, team->ranks->len)};
     find_turns(inquiry);
     find_levels(inquiry);
     return inquiry;
@@ -159,7 +161,8 @@ static int by_number(const void *left, const void *right)
 
 unsigned inquiry_index(const struct inquiry *inquiry, const struct step *step)
 {
-    void **found = bsearch(&step, inquiry->steps->pdata, inquiry->steps->len, sizeof step, by_number);
+    void **found =
+        bsearch(&step, inquiry->steps->pdata, inquiry->steps->len, sizeof step, by_number);
     return found - inquiry->steps->pdata;
 }
 

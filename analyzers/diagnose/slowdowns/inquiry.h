@@ -1,4 +1,5 @@
-// What the questions about one team's speed share: its steps, and what is suspected of slowing them.
+// What the questions about one team's speed share: its steps, and what is suspected of slowing
+// them.
 #pragma once
 
 #include "analyzers/diagnose/diagnosis.h"
@@ -16,9 +17,9 @@ struct inquiry {
     struct diagnosis *diagnosis;
     const struct team *team;
     struct layout *layout;
-    GPtrArray *steps; // those of the usual shape, which alone are compared
+    GPtrArray *steps;         // those of the usual shape, which alone are compared
     const struct step *model; // one of them that has a graph
-    double typical;   // seconds
+    double typical;           // seconds
     GArray *levels;
     GPtrArray *suspects;
     bool *is_explained; // by place: its lateness has been accounted for
@@ -42,15 +43,15 @@ typedef void remover(const struct inquiry *inquiry, const struct suspect *suspec
 struct suspect {
     enum cause cause;
     struct episode episode;
-    remover *remove;    // NULL if its slowdown is measured, and not replayed
+    remover *remove;     // NULL if its slowdown is measured, and not replayed
     GPtrArray *culprits; // of struct rank
-    int place;          // of a straggler, or -1
-    float *excess;      // a straggler's seconds, by step
-    GArray *routes;     // of struct slow_route
-    double extra;       // seconds in a step in which it is active
-    double ratio;       // against what it is compared with
-    double slowdown;    // of the job, from its first step to its last
-    double lost;        // seconds of the job's time
+    int place;           // of a straggler, or -1
+    float *excess;       // a straggler's seconds, by step
+    GArray *routes;      // of struct slow_route
+    double extra;        // seconds in a step in which it is active
+    double ratio;        // against what it is compared with
+    double slowdown;     // of the job, from its first step to its last
+    double lost;         // seconds of the job's time
     GPtrArray *evidence;
     char *summary;
 };
@@ -78,8 +79,8 @@ int64_t inquiry_time(const struct inquiry *inquiry, unsigned index);
 const struct level *inquiry_better_past(const struct inquiry *inquiry, unsigned level);
 const char *words_seconds(double seconds);
 
-// Finds the stretches in which `hits` are far more frequent than `chance`, for one of `tries` series.
-// Returns the logarithm of the likelihood ratio, or 0 with no episode.
+// Finds the stretches in which `hits` are far more frequent than `chance`, for one of `tries`
+// series. Returns the logarithm of the likelihood ratio, or 0 with no episode.
 double episode_find(const bool *hits, unsigned count, double chance, double tries,
                     struct episode *episode);
 // Some step must be active.
@@ -98,6 +99,8 @@ void suspect_uneven_data(struct inquiry *inquiry);
 void suspect_stages(struct inquiry *inquiry);
 void suspect_everything(struct inquiry *inquiry);
 remover remove_straggler, remove_slow_routes, remove_unevenness, remove_heavy_stages;
+// How much longer it computes where its twins hide least beside waiting kernels. NAN if unknown.
+double straggler_least_factor(const struct inquiry *inquiry, const struct suspect *suspect);
 // Gives the suspect its culprits, summary and evidence.
 void locate_slow_routes(const struct inquiry *inquiry, struct suspect *suspect,
                         GPtrArray *sound_routes);
@@ -117,7 +120,8 @@ double cost_total(const struct inquiry *inquiry, double *lost);
 double cost_gain(const struct inquiry *inquiry, const struct episode *episode, GPtrArray *removed);
 double episode_step_time(const struct inquiry *inquiry, const struct episode *episode);
 
-// The gain, or 0 if there is nothing to split. Sets `split` if the number of micro-batches is known.
+// The gain, or 0 if there is nothing to split. Sets `split` if the number of micro-batches is
+// known.
 double rebalance(const struct inquiry *inquiry, const struct suspect *suspect, double slowdown,
                  GArray **split);
 // Sets the tier and the advice.

@@ -1,5 +1,5 @@
-// Are some routes' transfers slow for their volume? A route is set against its siblings, which carry
-// the same operations over as many ranks and hosts, and against its own past.
+// Are some routes' transfers slow for their volume? A route is set against its siblings, which
+// carry the same operations over as many ranks and hosts, and against its own past.
 #include "analyzers/diagnose/slowdowns/comparison.h"
 #include "analyzers/model/statistics.h"
 #include "tracer/format/hash.h"
@@ -19,7 +19,7 @@ struct standing {
 
 struct survey {
     struct inquiry *inquiry;
-    GPtrArray *families; // of struct siblings
+    GPtrArray *families;   // of struct siblings
     GHashTable *standings; // by route
     GArray *slow;
     GPtrArray *sound;
@@ -56,7 +56,8 @@ static void find_siblings(const struct survey *survey)
             siblings->routes = g_ptr_array_new();
         }
         struct standing standing = {siblings, siblings->routes->len, load->bytes};
-        g_hash_table_insert(survey->standings, (void *)route, g_memdup2(&standing, sizeof standing));
+        g_hash_table_insert(survey->standings, (void *)route,
+                            g_memdup2(&standing, sizeof standing));
         g_ptr_array_add(siblings->routes, (void *)route);
     }
     EACH (struct siblings, siblings, survey->families)
@@ -126,8 +127,7 @@ static void examine(const struct survey *survey, const struct siblings *siblings
     const float *excess = comparison_row(comparison, comparison->excess, series);
     unsigned steps = survey->inquiry->steps->len;
     struct episode episode;
-    if (!comparison_finds(comparison, series, &episode) ||
-        episode_is_occasional(survey->inquiry, &episode)) {
+    if (comparison_finds(comparison, series, &episode) != LATE_OFTEN) {
         g_ptr_array_add(survey->sound, siblings->routes->pdata[series]);
         g_free(episode.active);
         return;

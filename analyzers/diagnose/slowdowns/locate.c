@@ -56,7 +56,8 @@ static const char *words_route(const struct route *route)
     if (route_is_messages(route) && ranks->len == 2)
         return words_format("from rank %d to rank %d", route_rank(route, 0)->number,
                             route_rank(route, 1)->number);
-    return words_format("on communicator %d (%s)", route->channel->comm->number, words_ranks(ranks));
+    return words_format("on communicator %d (%s)", route->channel->comm->number,
+                        words_ranks(ranks));
 }
 
 static double ratio_of(const struct suspect *suspect, unsigned index)
@@ -106,8 +107,9 @@ void locate_slow_routes(const struct inquiry *inquiry, struct suspect *suspect,
             g_ptr_array_add(suspect->culprits, rank);
     struct rank **culprits = (struct rank **)suspect->culprits->pdata;
     if (is_host)
-        suspect->summary = g_strdup_printf("Transfers through %s (%s) are slow.",
-                                           culprits[0]->process->host, words_ranks(suspect->culprits));
+        suspect->summary =
+            g_strdup_printf("Transfers through %s (%s) are slow.", culprits[0]->process->host,
+                            words_ranks(suspect->culprits));
     else if (common == 2)
         suspect->summary = g_strdup_printf("The link between %s and %s is slow.",
                                            words_rank(culprits[0]), words_rank(culprits[1]));

@@ -7,14 +7,16 @@ static void remove_slow_transfers(const struct inquiry *inquiry, const struct su
 {
     (void)suspect;
     const struct step *step = STEP(inquiry, index);
-    g_autoptr(GHashTable) rates = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
+    g_autoptr(GHashTable) rates =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
     g_autoptr(GHashTable) ratios = g_hash_table_new(NULL, NULL);
     g_autofree float *by_load = g_new(float, step->loads->len);
     for (unsigned i = 0; i < step->loads->len; i++) {
         const struct load *load = AT(step->loads, struct load, i);
         if (!g_hash_table_contains(rates, KEY(load_kind(load, false))))
             g_hash_table_insert(rates, KEY(load_kind(load, false)), reals_new());
-        reals_add(g_hash_table_lookup(rates, KEY(load_kind(load, false))), load->seconds / load->bytes);
+        reals_add(g_hash_table_lookup(rates, KEY(load_kind(load, false))),
+                  load->seconds / load->bytes);
     }
     g_autoptr(GPtrArray) kinds = table_values(rates);
     EACH (GArray, kind, kinds)
@@ -22,7 +24,9 @@ static void remove_slow_transfers(const struct inquiry *inquiry, const struct su
     for (unsigned i = 0; i < step->loads->len; i++) {
         const struct load *load = AT(step->loads, struct load, i);
         const GArray *kind = g_hash_table_lookup(rates, KEY(load_kind(load, false)));
-        by_load[i] = load->seconds > 0 && kind->len ? *AT(kind, double, (kind->len - 1) / 2) * load->bytes / load->seconds : 1;
+        by_load[i] = load->seconds > 0 && kind->len
+                         ? *AT(kind, double, (kind->len - 1) / 2) * load->bytes / load->seconds
+                         : 1;
         g_hash_table_insert(ratios, (void *)load->route, &by_load[i]);
     }
     for (unsigned i = 0; i < step->graph->meeting_count; i++) {
@@ -78,7 +82,8 @@ struct pacing *pacing_describe(const struct inquiry *inquiry)
     for (unsigned i = 1; i < inquiry->levels->len; i++) {
         const struct level *level = AT(inquiry->levels, struct level, i);
         struct change change = {STEP(inquiry, level->first)->number,
-                                inquiry_time(inquiry, level->first), level->seconds / level[-1].seconds};
+                                inquiry_time(inquiry, level->first),
+                                level->seconds / level[-1].seconds};
         g_array_append_val(pacing->changes, change);
     }
     if (inquiry->layout->stages > 1)

@@ -5,6 +5,7 @@
 #include "analyzers/model/statistics.h"
 
 #define LEAST_RATIO 1.03
+#define LEAST_FACTOR 1.06
 // A host's waits for its GPU are left out, so turns reach it only through an odd blocking call.
 #define TURNS_ON_HOST 3e-3
 
@@ -32,17 +33,18 @@ static double host_excess(const struct inquiry *inquiry, const GArray *places, u
 
 // True if the lateness needs no action, and has a note.
 static bool is_excused(const struct inquiry *inquiry, unsigned place, const struct episode *episode,
-                       double extra, bool on_host)
+                       enum lateness lateness, double extra, bool on_host)
 {
     const struct graph *graph = inquiry->model->graph;
     const char *rank = words_rank(TEAM_RANK(inquiry, place));
-    double turns = on_host ? fmin(inquiry->turns[place], TURNS_ON_HOST)
-                           : inquiry->turns[place] * (graph->first[place + 1] - graph->first[place]);
+    double turns = on_host
+                       ? fmin(inquiry->turns[place], TURNS_ON_HOST)
+                       : inquiry->turns[place] * (graph->first[place + 1] - graph->first[place]);
     if (extra < turns)
         ADD_LINE(inquiry->diagnosis->notes,
                  "%s is %s late, which taking turns on a shared GPU explains.", rank,
                  words_seconds(extra));
-    else if (episode_is_occasional(inquiry, episode))
+    else if (lateness == LATE_OCCASIONALLY)
         ADD_LINE(inquiry->diagnosis->notes,
                  "%s paused in %u of %u steps, for %s on average, as a checkpoint would.", rank,
                  episode->count, inquiry->steps->len, words_seconds(extra));
@@ -77,7 +79,8 @@ static void examine(struct inquiry *inquiry, const struct comparison *comparison
                     const GArray *places, unsigned series)
 {
     struct episode episode;
-    if (!comparison_finds(comparison, series, &episode))
+    enum lateness lateness = comparison_finds(comparison, series, &episode);
+    if (lateness == LATE_BY_CHANCE)
         return;
     unsigned place = *AT(places, unsigned, series);
     const float *excess = comparison_row(comparison, comparison->excess, series);
@@ -85,7 +88,7 @@ static void examine(struct inquiry *inquiry, const struct comparison *comparison
     double own = episode_mean(&episode, comparison_row(comparison, comparison->values, series));
     bool on_host = 2 * host_excess(inquiry, places, series, &episode) > extra;
     inquiry->is_explained[place] = true;
-    if (is_excused(inquiry, place, &episode, extra, on_host)) {
+    if (is_excused(inquiry, place, &episode, lateness, extra, on_host)) {
         g_free(episode.active);
         return;
     }
@@ -144,6 +147,23 @@ static void examine_all(struct inquiry *inquiry, const GArray *places, bool are_
     comparison_free(comparison);
 }
 
+// Where communication overlaps compute, ranks that wait in it seem to compute less. A rank that is
+// held up by a straggler in its own replica waits elsewhere, and so seems slow beside them.
+static void drop_victims(struct inquiry *inquiry)
+{
+    const unsigned *replica_of = inquiry->layout->replica_of;
+    g_autofree double *worst = g_new0(double, inquiry->layout->replicas);
+    EACH (struct suspect, suspect, inquiry->suspects)
+        worst[replica_of[suspect->place]] = fmax(worst[replica_of[suspect->place]], suspect->extra);
+    for (unsigned i = inquiry->suspects->len; i-- > 0;) {
+        const struct suspect *suspect = inquiry->suspects->pdata[i];
+        if (suspect->cause == CAUSE_SLOW_GPU &&
+            suspect->extra < worst[replica_of[suspect->place]] &&
+            straggler_least_factor(inquiry, suspect) < LEAST_FACTOR)
+            g_ptr_array_remove_index(inquiry->suspects, i);
+    }
+}
+
 void suspect_ranks(struct inquiry *inquiry)
 {
     g_autoptr(GArray) alone = g_array_new(false, false, sizeof(unsigned));
@@ -153,4 +173,5 @@ void suspect_ranks(struct inquiry *inquiry)
             g_array_append_val(alone, PEER(peers, 0));
     }
     examine_all(inquiry, alone, false);
+    drop_victims(inquiry);
 }

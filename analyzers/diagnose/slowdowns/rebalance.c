@@ -74,7 +74,8 @@ static double share_out(struct replica *replicas, unsigned count, int total)
     for (unsigned i = 0; i < count; i++)
         left -= replicas[i].count = count_within(&replicas[i], even, low, total);
     for (unsigned i = 0; i < count; i++) {
-        int more = MIN(left, count_within(&replicas[i], even, high * (1 + 1e-9), total) - replicas[i].count);
+        int more = MIN(left, count_within(&replicas[i], even, high * (1 + 1e-9), total) -
+                                 replicas[i].count);
         replicas[i].count += more;
         left -= more;
         slowest = fmax(slowest, time_with(&replicas[i], even, replicas[i].count));
@@ -86,7 +87,8 @@ static GArray *split_of(const struct inquiry *inquiry, const struct replica *rep
 {
     GArray *split = g_array_new(false, false, sizeof(struct replica_share));
     for (unsigned i = 0; i < inquiry->layout->replicas; i++)
-        g_array_append_vals(split, &(struct replica_share){g_ptr_array_new(), replicas[i].count}, 1);
+        g_array_append_vals(split, &(struct replica_share){g_ptr_array_new(), replicas[i].count},
+                            1);
     for (unsigned place = 0; place < inquiry->team->ranks->len; place++)
         g_ptr_array_add(AT(split, struct replica_share, inquiry->layout->replica_of[place])->ranks,
                         TEAM_RANK(inquiry, place));

@@ -7,10 +7,11 @@
 
 // What follows the gradients' reduction is the optimizer and the next batch, and not a pass.
 bool is_in_passes(const struct layout *layout, const struct graph *graph, unsigned place,
-                         const struct node *node)
+                  const struct node *node)
 {
     const struct node *first = graph->nodes + graph->first[place];
-    const struct node *before = node > first ? node - 1 : graph->nodes + graph->first[place + 1] - 1;
+    const struct node *before =
+        node > first ? node - 1 : graph->nodes + graph->first[place + 1] - 1;
     return !node->back && (layout_use(layout, node_route(graph, before)) >= USE_TENSOR ||
                            (node->operation == OPERATION_SEND && !node->joined) ||
                            layout_use(layout, node_route(graph, node)) == USE_TENSOR);
@@ -48,7 +49,8 @@ void remove_heavy_stages(const struct inquiry *inquiry, const struct suspect *su
     double mean = 0;
     EACH (struct peers, peers, layout->groups)
         if (peers->stage >= 0)
-            mean += (works[peers->stage] = work_of(layout, peers, graph, variant->delays)) / layout->stages;
+            mean += (works[peers->stage] = work_of(layout, peers, graph, variant->delays)) /
+                    layout->stages;
     for (unsigned place = 0; place < inquiry->team->ranks->len; place++) {
         int stage = layout->peers_of[place]->stage;
         if (stage < 0 || !(works[stage] > 0))
@@ -70,7 +72,8 @@ static void describe(const struct inquiry *inquiry, struct suspect *suspect,
     suspect->summary = g_strdup_printf("%s has %.0f%% more work than the others; no host is bad.",
                                        which, 100 * (suspect->ratio - 1));
     ADD_LINE(suspect->evidence, "it runs on %s%s", words_ranks(ranks),
-             ranks->len == 1 ? ", with no peer to show whether the work or the GPU is to blame" : "");
+             ranks->len == 1 ? ", with no peer to show whether the work or the GPU is to blame"
+                             : "");
 }
 
 void suspect_stages(struct inquiry *inquiry)

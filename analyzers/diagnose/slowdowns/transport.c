@@ -25,15 +25,16 @@ static const char *reason_for_sockets(const struct process *process)
         return "NCCL_IB_DISABLE is set";
     if (g_ascii_strcasecmp(fact(process, FACT_SETTING, "NCCL_NET"), "socket") == 0)
         return "NCCL_NET is Socket";
-    return g_str_equal(fact(process, FACT_HOST, "rdma-open"), "0") ? "no RDMA device is open" : NULL;
+    return g_str_equal(fact(process, FACT_HOST, "rdma-open"), "0") ? "no RDMA device is open"
+                                                                   : NULL;
 }
 
 // What crosses each link of a ring. The counts of gathers and scatters are for one rank's part.
 static double bytes_on_wire(const struct load *load)
 {
     double size = load->route->channel->expected;
-    if (load->route->operations & (1U << OPERATION_ALL_GATHER | 1U << OPERATION_REDUCE_SCATTER |
-                                   1U << OPERATION_ALL_TO_ALL))
+    if (load->route->operations &
+        (1U << OPERATION_ALL_GATHER | 1U << OPERATION_REDUCE_SCATTER | 1U << OPERATION_ALL_TO_ALL))
         return load->bytes * (size - 1);
     bool both_ways = load->route->operations & 1U << OPERATION_ALL_REDUCE;
     return both_ways ? load->bytes * 2 * (size - 1) / size : load->bytes;

@@ -4,6 +4,8 @@
 
 // A twin's gap that is below this share of the expected one was spent beside a waiting kernel.
 #define HIDDEN_SHARE 0.5
+// The share of a twin's visible compute that is taken to be whole gaps, with no part hidden.
+#define LEAST_HIDDEN 0.35
 
 // Two ranks' nodes in a step. Each began it at its own point of the cycle.
 struct pairing {
@@ -41,7 +43,8 @@ static bool is_aligned(const struct pairing *pairing)
 }
 
 // Peers have most likely issued as many operations, so that shift is tried first.
-static bool pair_up(const struct graph *graph, unsigned place, unsigned twin, struct pairing *pairing)
+static bool pair_up(const struct graph *graph, unsigned place, unsigned twin,
+                    struct pairing *pairing)
 {
     int64_t count = graph->first[place + 1] - graph->first[place];
     if (!count || count != graph->first[twin + 1] - graph->first[twin])
@@ -74,8 +77,34 @@ static double factor_of(const struct pairing *pairing)
     return twin > 0 ? fmax(own / twin, 1) : 1;
 }
 
-// Where communication overlaps compute, a twin computes while its last kernel waits, and its gap shows
-// little. The straggler's own gap, at the twin's speed, then says more.
+struct weighed {
+    double ratio, weight;
+};
+
+// The ratio of the gaps, below which lies that share of the twin's time on its GPU.
+static double factor_at(const struct pairing *pairing, double share)
+{
+    g_autofree struct weighed *all = g_new(struct weighed, pairing->count);
+    unsigned count = 0;
+    double sum = 0;
+    for (unsigned i = 0; i < pairing->count; i++) {
+        const struct node *own = &pairing->own[i], *twin = twin_at(pairing, i);
+        double weight = gap_of(twin) - twin->host;
+        if (weight <= 0 || own->back)
+            continue;
+        all[count++] = (struct weighed){own->delay / twin->delay, weight};
+        sum += weight;
+    }
+    qsort(all, count, sizeof *all, compare_reals);
+    double left = share * sum;
+    for (unsigned i = 0; i < count; i++)
+        if ((left -= all[i].weight) <= 0)
+            return all[i].ratio;
+    return NAN;
+}
+
+// Where communication overlaps compute, a twin computes while its last kernel waits, and its gap
+// shows little. The straggler's own gap, at the twin's speed, then says more.
 static float ideal_gap(const struct graph *graph, const struct pairing *pairing, unsigned index,
                        double factor)
 {
@@ -114,5 +143,19 @@ void remove_straggler(const struct inquiry *inquiry, const struct suspect *suspe
     double factor = suspect->cause == CAUSE_SLOW_GPU ? factor_of(&pairing) : 1;
     float *delays = variant->delays + graph->first[suspect->place];
     for (unsigned i = 0; i < pairing.count; i++)
-        delays[i] = pairing.own[i].back ? delays[i] / factor : ideal_gap(graph, &pairing, i, factor);
+        delays[i] =
+            pairing.own[i].back ? delays[i] / factor : ideal_gap(graph, &pairing, i, factor);
+}
+
+double straggler_least_factor(const struct inquiry *inquiry, const struct suspect *suspect)
+{
+    g_autoptr(GPtrArray) sample = inquiry_sample(inquiry, suspect->episode.active);
+    g_autoptr(GArray) factors = reals_new();
+    EACH (struct step, step, sample) {
+        int twin = find_twin(inquiry, suspect, inquiry_index(inquiry, step));
+        struct pairing pairing;
+        if (twin >= 0 && pair_up(step->graph, suspect->place, twin, &pairing))
+            reals_add(factors, factor_at(&pairing, LEAST_HIDDEN));
+    }
+    return reals_median(factors);
 }

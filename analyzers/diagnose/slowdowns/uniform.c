@@ -25,7 +25,8 @@ const struct level *inquiry_better_past(const struct inquiry *inquiry, unsigned 
         if (past->seconds * (1 + VERIFIED_CHANGE) <= level->seconds &&
             (!best || past->seconds < best->seconds))
             best = past;
-    return best && volume_in(inquiry, level) <= SAME_VOLUME * volume_in(inquiry, best) ? best : NULL;
+    return best && volume_in(inquiry, level) <= SAME_VOLUME * volume_in(inquiry, best) ? best
+                                                                                       : NULL;
 }
 
 static double share_in(const struct episode *episode, const struct level *level)
@@ -58,7 +59,8 @@ void suspect_everything(struct inquiry *inquiry)
     for (unsigned i = 0; !inquiry->takes_turns && i < inquiry->levels->len; i++) {
         const struct level *level = AT(inquiry->levels, struct level, i);
         const struct level *past = inquiry_better_past(inquiry, i);
-        if (!past || level->end - level->first < SHORTEST_LEVEL || is_explained(inquiry, past, level))
+        if (!past || level->end - level->first < SHORTEST_LEVEL ||
+            is_explained(inquiry, past, level))
             continue;
         for (unsigned step = level->first; step < level->end; step++) {
             active[step] = true;

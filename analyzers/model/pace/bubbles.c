@@ -1,5 +1,5 @@
-// A stage idles while the first micro-batch goes down the pipeline and back (warm-up), between later
-// ones (steady), and from its last forward pass to the end of the step (drain).
+// A stage idles while the first micro-batch goes down the pipeline and back (warm-up), between
+// later ones (steady), and from its last forward pass to the end of the step (drain).
 #include "analyzers/model/pace/bubbles.h"
 
 #include <math.h>
@@ -69,7 +69,9 @@ static void add_rank(const struct layout *layout, const struct graph *graph, uns
         enum route_use use = layout_use(layout, meeting->route);
         if (node->back || use == USE_TENSOR || use == USE_DATA)
             continue;
-        double *phase = turn <= turned ? &sum->warm_up : turn <= last_forward ? &sum->steady : &sum->drain;
+        double *phase = turn <= turned         ? &sum->warm_up
+                        : turn <= last_forward ? &sum->steady
+                                               : &sum->drain;
         *phase += fmaxf(node->duration - meeting->transfer, 0);
     }
 }

@@ -53,13 +53,14 @@ static int likeliest_first(const void *left, const void *right)
     return COMPARE(((const struct run *)right)->chance, ((const struct run *)left)->chance);
 }
 
-// With a constant hazard the chance of a run of length 0 is constant too, so it is the mass on short
-// runs that tells of a change.
+// With a constant hazard the chance of a run of length 0 is constant too, so it is the mass on
+// short runs that tells of a change.
 static void propose(const double *seconds, unsigned count, double noise, bool *begins)
 {
     struct run runs[MOST_RUNS + 1];
     for (unsigned i = 0, kept = 0; i < count; i++) {
-        runs[kept++] = (struct run){i, HAZARD / (1 - HAZARD), log(seconds[i]), LEVEL_SPREAD * LEVEL_SPREAD};
+        runs[kept++] =
+            (struct run){i, HAZARD / (1 - HAZARD), log(seconds[i]), LEVEL_SPREAD * LEVEL_SPREAD};
         double total = 0, recent = 0;
         for (unsigned r = 0; r < kept; r++) {
             update_run(&runs[r], log(seconds[i]), noise);

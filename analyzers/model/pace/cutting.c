@@ -1,5 +1,5 @@
-// Cuts the logs into steps with no clock. A team's first rank says where its own steps end, and every
-// operation that it depended on by then belongs to that step, on whatever rank.
+// Cuts the logs into steps with no clock. A team's first rank says where its own steps end, and
+// every operation that it depended on by then belongs to that step, on whatever rank.
 #include "analyzers/model/pace/log.h"
 #include "analyzers/model/pace/sets.h"
 
@@ -75,8 +75,8 @@ static void want(struct lane *lane, unsigned count, GPtrArray *waiting)
 static void want_partners(const struct gathering *gathering, const struct team *team,
                           GPtrArray *waiting)
 {
-    for (const struct attendee *attendee = gathering->attendees; attendee < gathering->attendees + gathering->size;
-         attendee++) {
+    for (const struct attendee *attendee = gathering->attendees;
+         attendee < gathering->attendees + gathering->size; attendee++) {
         uint32_t index = attendee->serial - attendee->lane->first_serial;
         if (attendee->lane->team == team && index < attendee->lane->entries->len)
             want(attendee->lane, index + 1, waiting);

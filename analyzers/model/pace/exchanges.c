@@ -1,6 +1,6 @@
-// An operation's transfer is the time of its quickest rank, which waited for nobody. That fails for a
-// kernel that talks to several peers, as in a ring: both ends of a message may be waiting for others.
-// Then it takes the clocks, aligned within the step, to see when the last peer came.
+// An operation's transfer is the time of its quickest rank, which waited for nobody. That fails for
+// a kernel that talks to several peers, as in a ring: both ends of a message may be waiting for
+// others. Then it takes the clocks, aligned within the step, to see when the last peer came.
 #include <math.h>
 
 #include "analyzers/model/pace/log.h"
@@ -29,13 +29,14 @@ static void tie_clocks(struct clock_tie *ties, unsigned a, int64_t at_a, unsigne
 {
     struct clock_tie first = resolve(ties, a), second = resolve(ties, b);
     if (first.parent != second.parent)
-        ties[second.parent] = (struct clock_tie){
-            first.parent,
-            difference(difference(at_b, second.offset), difference(at_a, first.offset))};
+        ties[second.parent] =
+            (struct clock_tie){first.parent, difference(difference(at_b, second.offset),
+                                                        difference(at_a, first.offset))};
 }
 
 // NULL unless it is in the same step.
-static const struct log_entry *entry_at(const struct attendee *attendee, const struct lane *teammate)
+static const struct log_entry *entry_at(const struct attendee *attendee,
+                                        const struct lane *teammate)
 {
     const struct lane *lane = attendee->lane;
     uint32_t index = attendee->serial - lane->first_serial;

@@ -8,11 +8,12 @@ struct survey {
     const struct graph *graph;
     unsigned count;
     uint64_t *roles;
-    GPtrArray *routes;   // those with bulk operations
+    GPtrArray *routes; // those with bulk operations
 };
 
-// Ranks begin a step at different points of the same cycle, so a role is the set of its neighbouring
-// pairs of operations. A window holds no whole number of cycles, and its counts mean nothing.
+// Ranks begin a step at different points of the same cycle, so a role is the set of its
+// neighbouring pairs of operations. A window holds no whole number of cycles, and its counts mean
+// nothing.
 static uint64_t role_of(const struct graph *graph, unsigned place, bool counts)
 {
     uint64_t role = 0, last = 0;
@@ -119,7 +120,8 @@ static bool joins_stages(const struct survey *survey, const struct route *route)
     return source && end && source != end;
 }
 
-// The pipeline starts at its lowest rank, and goes on to the lowest neighbour that has no number yet.
+// The pipeline starts at its lowest rank, and goes on to the lowest neighbour that has no number
+// yet.
 static void number_stages(const struct survey *survey)
 {
     struct layout *layout = survey->layout;
@@ -167,7 +169,8 @@ static bool runs_among_messages(const struct survey *survey, const struct route 
     EACH_NODE (node, survey->graph, place_at(survey, route, 0)) {
         const struct route *own = node_route(survey->graph, node);
         turns += own == route && after_message;
-        after_message = own != route && (after_message || layout_use(survey->layout, own) == USE_PIPELINE);
+        after_message =
+            own != route && (after_message || layout_use(survey->layout, own) == USE_PIPELINE);
     }
     return turns > 1 && !(route->operations & 1U << OPERATION_REDUCE_SCATTER);
 }

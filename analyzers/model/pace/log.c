@@ -124,7 +124,7 @@ void pace_observe_op(struct pace *pace, struct op *op)
     struct lane *lane = lane_for(pace, op->member->rank);
     bool on_host = is_on_host(op);
     struct log_entry entry = {.start = on_host ? op->entered : op->start,
-                          .end = on_host ? op->returned : op->end};
+                              .end = on_host ? op->returned : op->end};
     if (entry.start <= 0 || entry.end < entry.start) {
         // An operation with nothing to move launches no kernel.
         lane->lost_some |= op->count != 0 && op->member->comm->size > 1;
@@ -134,12 +134,12 @@ void pace_observe_op(struct pace *pace, struct op *op)
     lane->lost_some = false;
     lane->on_host = on_host;
     const struct log_entry *last = lane->entries->len ? ENTRY(lane, lane->entries->len - 1) : NULL;
-    entry.node = (struct node){
-        .duration = elapsed(entry.start, entry.end),
-        .kind = hash_mix(hash_mix(op->operation, op->member->comm->size), on_host),
-        .operation = op->operation,
-        .joined = last && op->order == lane->last_order && entry.end == last->end,
-        .is_bulk = op_bytes(op) >= SMALLEST_BULK};
+    entry.node =
+        (struct node){.duration = elapsed(entry.start, entry.end),
+                      .kind = hash_mix(hash_mix(op->operation, op->member->comm->size), on_host),
+                      .operation = op->operation,
+                      .joined = last && op->order == lane->last_order && entry.end == last->end,
+                      .is_bulk = op_bytes(op) >= SMALLEST_BULK};
     if (lane->frontier)
         place_entry(lane, op, &entry);
     if (entry.end > lane->frontier) {
@@ -185,7 +185,8 @@ static bool is_source(const struct op *op)
     }
 }
 
-// Those that take data wait for its sources. A source waits too only if buffers cannot hold the data.
+// Those that take data wait for its sources. A source waits too only if buffers cannot hold the
+// data.
 static void set_dependencies(const struct match *match, struct gathering *gathering,
                              struct log_entry *const *entries)
 {
@@ -199,6 +200,21 @@ static void set_dependencies(const struct match *match, struct gathering *gather
             continue;
         entries[i]->node.gives = blocks || is_source(MATCH_OP(match, i));
         entries[i]->node.takes = blocks || !is_source(MATCH_OP(match, i));
+    }
+}
+
+// A server's driver waits for requests, and then tells the others. That wait is nobody's work.
+static void leave_out_idling(const struct match *match, struct log_entry *const *entries)
+{
+    float idle = 0;
+    for (unsigned i = 0; i < match->ops->len; i++)
+        if (entries[i] && !entries[i]->node.is_bulk && is_source(MATCH_OP(match, i)))
+            idle = entries[i]->node.host;
+    for (unsigned i = 0; i < match->ops->len; i++) {
+        if (!entries[i])
+            continue;
+        entries[i]->node.delay -= fminf(idle, entries[i]->node.host);
+        entries[i]->node.host -= fminf(idle, entries[i]->node.host);
     }
 }
 
@@ -225,6 +241,8 @@ void pace_observe_match(struct pace *pace, const struct channel *channel, const 
     }
     if (gathering->bytes >= SMALLEST_BULK)
         gathering->route->operations |= 1U << MATCH_OP(match, 0)->operation;
+    if (MATCH_OP(match, 0)->operation == OPERATION_BROADCAST)
+        leave_out_idling(match, entries);
     set_dependencies(match, gathering, entries);
     if (!(gathering->references = gathering->size))
         g_free(gathering);

@@ -74,6 +74,9 @@ void lane_drop(struct lane *lane, unsigned count);
 void cutting_run(struct pace *pace, bool at_end);
 // How many of the lane's entries lie before the end of each step; empty if there is no period.
 GArray *period_find_cuts(const struct pace *pace, const struct lane *lane);
+// Keeps every nth cut, where the stretches between them are parts of a longer cycle. `are_alike`
+// says that the calls had no pattern of their own.
+void rhythm_join_cuts(const struct lane *lane, GArray *cuts, bool are_alike);
 // The entries of a team's lanes from `taken` to `wanted`.
 struct step *step_build(struct pace *pace, GPtrArray *lanes);
 void step_free(struct step *step);

@@ -1,5 +1,5 @@
-// How the job's time is spent, step by step. Operations are logged until a log is full, and then cut
-// into steps. Old steps are thinned, so memory does not grow with the run.
+// How the job's time is spent, step by step. Operations are logged until a log is full, and then
+// cut into steps. Old steps are thinned, so memory does not grow with the run.
 #pragma once
 
 #include "analyzers/model/statistics.h"
@@ -77,7 +77,7 @@ struct team {
     GPtrArray *steps;
     int64_t step_count;
     int64_t last_end;
-    bool on_host; // some rank has no GPU times
+    bool on_host;                // some rank has no GPU times
     double weight, graph_weight; // that old steps, and old graphs, are being thinned to
 };
 

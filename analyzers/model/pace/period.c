@@ -6,13 +6,10 @@
 
 // The autocorrelation that a marker needs at its period.
 #define REGULAR 0.6
-// A gap that starts a step, against the typical one between like buckets.
-#define LONG_GAP 3
 
 enum {
     CONTEXT = 3,
     FEWEST_PERIODS = 3,
-    MOST_LIKE_BUCKETS = 9,
 };
 
 // Where one thing recurs in a sequence.
@@ -25,7 +22,8 @@ static void recurrences_add(GHashTable *table, uint64_t key, unsigned position)
 {
     GArray *positions = g_hash_table_lookup(table, KEY(key));
     if (!positions)
-        g_hash_table_insert(table, KEY(key), positions = g_array_new(false, false, sizeof position));
+        g_hash_table_insert(table, KEY(key),
+                            positions = g_array_new(false, false, sizeof position));
     g_array_append_val(positions, position);
 }
 
@@ -59,28 +57,28 @@ static uint64_t family_of(const struct log_entry *entry)
     return hash_mix((uintptr_t)entry->gathering->route, entry->node.operation);
 }
 
-static int family_standing(const struct lane *lane, const GArray *family)
+static int family_standing(const struct lane *lane, const GArray *family, bool of_messages)
 {
     enum operation operation = ENTRY(lane, position(family, 0))->node.operation;
     if (family->len < FEWEST_PERIODS || 3 * extent(family) < lane->entries->len)
         return 0;
-    if (operation == OPERATION_ALL_REDUCE || operation == OPERATION_REDUCE_SCATTER)
-        return 3;
-    return is_message(operation) ? 2 : 1;
+    if (is_message(operation) != of_messages)
+        return 0;
+    return operation == OPERATION_ALL_REDUCE || operation == OPERATION_REDUCE_SCATTER ? 2 : 1;
 }
 
 // Of operations of one kind on one route. NULL if none recurs through the log.
-static const GArray *gradient_family(const struct lane *lane, GHashTable *families)
+static const GArray *rarest_family(const struct lane *lane, GHashTable *families, bool of_messages)
 {
     const GArray *best = NULL;
     int best_standing = 0;
     g_autoptr(GPtrArray) all = table_values(families);
     EACH (GArray, family, all) {
-        int standing = family_standing(lane, family);
+        int standing = family_standing(lane, family, of_messages);
         int order = COMPARE(standing, best_standing);
         if (best && !order)
-            order = COMPARE(best->len, family->len)
-                        ?: COMPARE(position(family, 0), position(best, 0));
+            order =
+                COMPARE(best->len, family->len) ?: COMPARE(position(family, 0), position(best, 0));
         if (order > 0) {
             best = family;
             best_standing = standing;
@@ -94,7 +92,8 @@ static uint64_t context_of(const struct pace *pace, const struct lane *lane, GHa
                            const GArray *family, unsigned index)
 {
     uint64_t context = 0;
-    for (unsigned found = 0, end = index - MIN(index, 8 * CONTEXT); index-- > end && found < CONTEXT;) {
+    for (unsigned found = 0, end = index - MIN(index, 8 * CONTEXT);
+         index-- > end && found < CONTEXT;) {
         const struct log_entry *entry = ENTRY(lane, index);
         if (!entry->gathering || !entry_is_bulk(pace, entry))
             continue;
@@ -111,21 +110,6 @@ static float gap_after(const struct lane *lane, const GArray *family, unsigned i
 {
     return elapsed(ENTRY(lane, position(family, index))->end,
                    ENTRY(lane, position(family, index + 1))->start);
-}
-
-// Buckets of one size look like a step each, but only the forward pass leaves a long gap.
-static void mark_long_gaps(const struct lane *lane, const GArray *family, GArray *marks)
-{
-    unsigned count = family->len - 1;
-    g_autofree double *gaps = g_new(double, count);
-    for (unsigned i = 0; i < count; i++)
-        gaps[i] = gap_after(lane, family, i);
-    double typical = quantile_of_reals(gaps, count, 0.4);
-    for (unsigned i = 1; i <= count; i++) {
-        const struct node *node = &ENTRY(lane, position(family, i))->node;
-        if (gap_after(lane, family, i - 1) - node->host > LONG_GAP * typical)
-            g_array_append_val(marks, i);
-    }
 }
 
 // The rarest marker that recurs regularly, as places in the family.
@@ -181,6 +165,25 @@ static void add_cuts(const struct lane *lane, const GArray *family, const GArray
     }
 }
 
+static void cut_at_markers(const struct pace *pace, const struct lane *lane, GHashTable *families,
+                           const GArray *family, GArray *cuts, unsigned *period)
+{
+    g_autoptr(GHashTable) markers = recurrences_new();
+    for (unsigned i = 0; i < family->len; i++) {
+        const struct log_entry *entry = ENTRY(lane, position(family, i));
+        // Evaluation sends the same messages in another order.
+        uint64_t context = is_message(entry->node.operation)
+                               ? 0
+                               : context_of(pace, lane, families, family, position(family, i));
+        recurrences_add(markers, hash_mix(context, MIN(entry->gathering->bytes, 0x1p62F)), i);
+    }
+    *period = 0;
+    g_array_set_size(cuts, 0);
+    const GArray *marker = rarest_marker(markers, family, period);
+    if (marker)
+        add_cuts(lane, family, marker, *period, cuts);
+}
+
 GArray *period_find_cuts(const struct pace *pace, const struct lane *lane)
 {
     GArray *cuts = g_array_new(false, false, sizeof(unsigned));
@@ -188,27 +191,14 @@ GArray *period_find_cuts(const struct pace *pace, const struct lane *lane)
     for (unsigned i = 0; i < lane->entries->len; i++)
         if (ENTRY(lane, i)->gathering && entry_is_bulk(pace, ENTRY(lane, i)))
             recurrences_add(families, family_of(ENTRY(lane, i)), i);
-    const GArray *family = gradient_family(lane, families);
-    if (!family)
-        return cuts;
-    g_autoptr(GHashTable) markers = recurrences_new();
-    for (unsigned i = 0; i < family->len; i++) {
-        uint64_t context = context_of(pace, lane, families, family, position(family, i));
-        uint64_t bytes = MIN(ENTRY(lane, position(family, i))->gathering->bytes, 0x1p62F);
-        recurrences_add(markers, hash_mix(context, bytes), i);
-    }
+    const GArray *family = rarest_family(lane, families, false);
+    const GArray *messages = rarest_family(lane, families, true);
     unsigned period = 0;
-    const GArray *marker = rarest_marker(markers, family, &period);
-    g_autoptr(GArray) long_gaps = g_array_new(false, false, sizeof(unsigned));
-    if (period == 1) {
-        mark_long_gaps(lane, family, long_gaps);
-        unsigned lag = lag_of(long_gaps);
-        if (lag && lag <= MOST_LIKE_BUCKETS && 2 * long_gaps->len * lag > family->len) {
-            marker = long_gaps;
-            period = lag;
-        }
-    }
-    if (marker)
-        add_cuts(lane, family, marker, period, cuts);
+    if (family)
+        cut_at_markers(pace, lane, families, family, cuts, &period);
+    // With one replica there are no gradients to reduce, and a pipeline's messages are the rarest.
+    if (messages && (!family || (period <= 1 && 2 * messages->len <= family->len)))
+        cut_at_markers(pace, lane, families, messages, cuts, &period);
+    rhythm_join_cuts(lane, cuts, period == 1);
     return cuts;
 }

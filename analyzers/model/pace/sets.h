@@ -13,11 +13,10 @@ static inline unsigned *sets_new(unsigned count)
 
 static inline unsigned sets_find(unsigned *parents, unsigned member)
 {
-    while (parents[member] != member)
-    {
- parents[member] = parents[parents[member]];
- member = parents[member];
-}
+    while (parents[member] != member) {
+        parents[member] = parents[parents[member]];
+        member = parents[member];
+    }
     return member;
 }
 

@@ -72,7 +72,8 @@ static void add_meetings(const struct builder *builder, unsigned node_count)
     graph->meeting_count = builder->gatherings->len;
     graph->meetings = g_new(struct meeting, graph->meeting_count);
     EACH (struct gathering, gathering, builder->gatherings)
-        graph->meetings[gathering->slot] = (struct meeting){gathering->route, gathering->shortest, 0};
+        graph->meetings[gathering->slot] =
+            (struct meeting){gathering->route, gathering->shortest, 0};
     for (unsigned i = 0; i < node_count; i++)
         graph->meetings[graph->nodes[i].meeting].givers += graph->nodes[i].gives;
 }

@@ -60,8 +60,8 @@ static void thin_steps(struct team *team)
         struct step *step = steps->pdata[i], *next = i + 1 < old ? steps->pdata[i + 1] : NULL;
         if (next && step->weight + next->weight <= team->weight) {
             double weight = step->weight + next->weight;
-            bool keeps_next = !step->graph != !next->graph ? !step->graph
-                                                           : hash_mix(1, step->number) >> 40 & 1;
+            bool keeps_next =
+                !step->graph != !next->graph ? !step->graph : hash_mix(1, step->number) >> 40 & 1;
             step_free(keeps_next ? step : next);
             step = keeps_next ? next : step;
             step->weight = weight;
