@@ -13,5 +13,5 @@ tests_tools_timeline_to_trace_SOURCES = \
 	tests/tools/timeline.h tests/tools/timeline_csv.c tests/tools/timeline_to_trace.c
 tests_tools_timeline_to_trace_CFLAGS = $(libanalyzers_a_CFLAGS)
 tests_tools_timeline_to_trace_LDADD = $(ANALYZER_LINK)
-TESTS += tests/analyzers/test_timeline.py
+TESTS += tests/analyzers/test_real_data.py tests/analyzers/test_timeline.py
 TESTS += tests/analyzers/test_profiler.py tests/analyzers/test_profiler_input.py
