@@ -3,13 +3,13 @@
 from random import Random
 from signal import SIGKILL
 
-from engine import MS, S
-from faults import FAULTS
-from injection import ABSENCE, DEATH, DISAGREEMENT, HEALTHY, Injection, Unsuitable, require
-from job import Job
-from plan import draw_plan, weighted
-from recorder import EXIT, FLUSH
-from twins import TWINS
+from campaign.engine import MS, S
+from campaign.faults import FAULTS
+from campaign.injection import ABSENCE, DEATH, DISAGREEMENT, HEALTHY, Injection, Unsuitable, require
+from campaign.job import Job
+from campaign.plan import draw_plan, weighted
+from campaign.recorder import EXIT, FLUSH
+from campaign.twins import TWINS
 
 KINDS = FAULTS | TWINS
 HEALTHY_SHARE, DOUBLE_SHARE = 1 / 3, 0.1

@@ -1,7 +1,7 @@
 """Communicators, and when the kernels that meet in them can finish."""
 
-from engine import MS, US, Flag, S
-from programs import BFLOAT16, FLOAT16, FLOAT32, INT64
+from campaign.engine import MS, US, Flag, S
+from campaign.programs import BFLOAT16, FLOAT16, FLOAT32, INT64
 
 BYTES = {INT64: 8, FLOAT16: 2, FLOAT32: 4, BFLOAT16: 2}
 BUFFERED_BYTES = 256 << 10  # a sender or a root can leave this much for a peer that is not there

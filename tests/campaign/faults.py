@@ -2,11 +2,11 @@
 
 from signal import SIGKILL, SIGSEGV
 
-from engine import MS, Flag, S
-from fabric import REMOTE_ERROR, completion_error
-from gpu import FOREVER
-from injection import ABSENCE, DEATH, DISAGREEMENT, NOBODY, Kind, require
-from programs import (
+from campaign.engine import MS, Flag, S
+from campaign.fabric import REMOTE_ERROR, completion_error
+from campaign.gpu import FOREVER
+from campaign.injection import ABSENCE, DEATH, DISAGREEMENT, NOBODY, Kind, require
+from campaign.programs import (
     BATCH_SIZES,
     BFLOAT16,
     FLOAT16,
@@ -19,8 +19,8 @@ from programs import (
     Replay,
     step_code,
 )
-from rank import CUDA_ERROR, FACT_HOST
-from recorder import HELPER
+from campaign.rank import CUDA_ERROR, FACT_HOST
+from campaign.recorder import HELPER
 
 SYSTEM_ERROR, LAUNCH_FAILED, SCOPE_COMM = 2, 719, 2
 

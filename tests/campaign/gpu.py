@@ -1,6 +1,6 @@
 """One GPU's streams. Work starts when the work before it, and any event it waits for, is done."""
 
-from engine import US, Flag, after_all
+from campaign.engine import US, Flag, after_all
 
 FOREVER = float("inf")
 

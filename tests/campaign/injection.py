@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from programs import Act, Issue, Replay
+from campaign.programs import Act, Issue, Replay
 
 # How a fault shows in a trace, which decides what a trace must hold to show it.
 ABSENCE, DEATH, DISAGREEMENT, NOBODY, HEALTHY = "absence", "death", "disagreement", "nobody", ""

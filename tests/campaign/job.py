@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from signal import SIGKILL, SIGTERM
 
-from engine import MS, Clock, S
-from fabric import Comm
-from programs import write_program
-from rank import FACT_HOST, Rank
+from campaign.engine import MS, Clock, S
+from campaign.fabric import Comm
+from campaign.programs import write_program
+from campaign.rank import FACT_HOST, Rank
 
 FACT_VERSION, FACT_LAUNCHER = 0, 1
 KILL_WAIT = 30 * S

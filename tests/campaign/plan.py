@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from engine import MS, S
+from campaign.engine import MS, S
 
 SIZES = {2: 4, 3: 2, 4: 22, 6: 7, 8: 28, 12: 8, 16: 16, 24: 4, 32: 6, 64: 3}
 

@@ -2,9 +2,9 @@
 
 from signal import SIGABRT, SIGKILL
 
-from engine import MS, S, start_thread
-from gpu import Gpu
-from recorder import BEAT, EXIT, VANISHED, WATCHDOG, Recorder
+from campaign.engine import MS, S, start_thread
+from campaign.gpu import Gpu
+from campaign.recorder import BEAT, EXIT, VANISHED, WATCHDOG, Recorder
 
 
 class Process:

@@ -2,11 +2,11 @@
 
 from collections import Counter
 
-import programs
-from engine import MS, US, Flag, S, after_all
-from gpu import Kernel
-from process import Process
-from recorder import MAIN
+from campaign import programs
+from campaign.engine import MS, US, Flag, S, after_all
+from campaign.gpu import Kernel
+from campaign.process import Process
+from campaign.recorder import MAIN
 
 COMPUTE_STREAM = 0x5500_0000_1000
 ON_STREAM, ON_DEVICE = 0, 2
@@ -258,6 +258,14 @@ class Rank(Process):
 
 
 HANDLERS = {
-    getattr(programs, name): getattr(Rank, name.lower())
-    for name in "Act Capture Compute Create Destroy Issue Join Pause Replay Sync".split()  # noqa: SIM905
+    programs.Act: Rank.act,
+    programs.Capture: Rank.capture,
+    programs.Compute: Rank.compute,
+    programs.Create: Rank.create,
+    programs.Destroy: Rank.destroy,
+    programs.Issue: Rank.issue,
+    programs.Join: Rank.join,
+    programs.Pause: Rank.pause,
+    programs.Replay: Rank.replay,
+    programs.Sync: Rank.sync,
 }

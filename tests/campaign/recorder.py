@@ -3,7 +3,7 @@
 import json
 import zlib
 
-from engine import MS, US
+from campaign.engine import MS, US
 
 EPOCH = 1_700_000_000 * 10**9
 POLL, FLUSH, BEAT, BLOCKED_AFTER = 5 * MS, 250 * MS, 10 * MS, 100 * MS

@@ -10,7 +10,9 @@ import tempfile
 from collections import Counter, defaultdict
 from pathlib import Path
 
-from case import KINDS, Case, name_of
+sys.path.append(str(Path(__file__).resolve().parent.parent))
+
+from campaign.case import KINDS, Case, name_of  # noqa: E402
 
 BUILD = Path(os.environ.get("TEST_BUILD", Path(__file__).resolve().parents[2] / "build"))
 HELD_OUT = 1_000_000

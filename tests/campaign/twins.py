@@ -1,8 +1,8 @@
 """Healthy jobs, most of which resemble a fault."""
 
-from engine import Flag, S
-from injection import HEALTHY, Kind, require
-from programs import Act, Pause, Sync
+from campaign.engine import Flag, S
+from campaign.injection import HEALTHY, Kind, require
+from campaign.programs import Act, Pause, Sync
 
 
 def wait_for(time_or_flag):

@@ -8,7 +8,14 @@ import sys
 from harness import LAGGARD
 from staging import INCIDENTS
 
-HEADINGS = ("Incident", "At fault", "Laggard", "`torchfrtrace`", "`ncclras`", "Laggard on the dumps")
+HEADINGS = (
+    "Incident",
+    "At fault",
+    "Laggard",
+    "`torchfrtrace`",
+    "`ncclras`",
+    "Laggard on the dumps",
+)
 
 
 def run(*command):
