@@ -88,7 +88,7 @@ static bool lost_gpu_times(const struct process *process)
 
 static bool is_creating(const struct process *process)
 {
-    return process->creating_since && !is_running(process);
+    return process->creating_since && process->end.how;
 }
 
 static const struct {

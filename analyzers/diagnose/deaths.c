@@ -121,11 +121,11 @@ struct survival {
     int64_t first_kill, last_kill; // how long after it others were killed outright; 0 if none was
 };
 
-static struct survival survival_after(const struct job *job, const struct death *death)
+static struct survival survival_after(const struct inquiry *inquiry, const struct death *death)
 {
     struct survival survival = {0};
-    EACH (struct process, process, job->processes) {
-        int64_t outlived = last_seen(process) - death->time;
+    EACH (struct process, process, inquiry->job->processes) {
+        int64_t outlived = inquiry_outlived(inquiry, process, death->process, death->time);
         if (process == death->process ||
             (outlived <= ordering_margin(death->process, process) && !saw_peer_fail(process)))
             continue;
@@ -142,7 +142,7 @@ static struct survival survival_after(const struct job *job, const struct death 
 
 static void report(struct inquiry *inquiry, const struct death *death, GPtrArray *culprits)
 {
-    struct survival survival = survival_after(inquiry->job, death);
+    struct survival survival = survival_after(inquiry, death);
     enum cause cause;
     const char *fate = words_fate(death->process, &cause);
     bool is_sure = survival.longest >= inquiry->threshold || death->manner == MANNER_CRASH;
@@ -192,7 +192,7 @@ static bool looks_cancelled(const struct inquiry *inquiry, const struct death *f
                             GPtrArray *culprits)
 {
     const struct job *job = inquiry->job;
-    struct survival survival = survival_after(job, first);
+    struct survival survival = survival_after(inquiry, first);
     bool is_alone = culprits->len == first->process->ranks->len;
     if (first->manner == MANNER_CRASH ||
         (is_alone && first->manner != MANNER_ASKED && preceded_all_asking(job, first)))
@@ -245,7 +245,7 @@ static bool is_independent(const struct inquiry *inquiry, const struct death *de
     const struct job *job = inquiry->job;
     if ((!is_fault(death) && death->manner != MANNER_KILL) || !led_its_host(inquiry, death))
         return false;
-    bool job_ran_on = 2 * survival_after(job, death).ranks_for_long >= job->ranks->len;
+    bool job_ran_on = 2 * survival_after(inquiry, death).ranks_for_long >= job->ranks->len;
     return job_ran_on ||
            (inquiry->diagnosis->findings->len > 0 && death->time < inquiry->stalled_at &&
             (is_fault(death) || was_singled_out(job, death)));

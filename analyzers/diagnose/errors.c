@@ -155,22 +155,25 @@ void diagnose_own_errors(struct inquiry *inquiry)
 }
 
 // A peer's failure can also reach a creation as a system error, but then that peer shows first.
+static bool failed_alone(const struct inquiry *inquiry, GPtrArray *processes)
+{
+    const struct process *first = processes->pdata[0];
+    const struct process *second = processes->len > 1 ? processes->pdata[1] : NULL;
+    return first_of(first)->in_creation && first_of(first)->result != RESULT_REMOTE_ERROR &&
+           !is_consequence(inquiry, first) && inquiry->stalled_at != FOREVER &&
+           (!second || time_of(second) - time_of(first) > ordering_margin(first, second));
+}
+
 void diagnose_failed_creations(struct inquiry *inquiry)
 {
     g_autoptr(GPtrArray) processes = processes_with_errors(inquiry->job);
     g_autoptr(GPtrArray) failed = g_ptr_array_new();
-    EACH (struct process, process, processes) {
-        const struct error *error = first_of(process);
-        const struct process *first = processes->pdata[0];
+    EACH (struct process, process, processes)
         if (cause_of(process) == CAUSE_SHM_FULL && !process_standing(inquiry, process)->fault &&
-            (error->message || !is_consequence(inquiry, process)))
+            (process->first_error.message || !is_consequence(inquiry, process)))
             g_ptr_array_add(failed, process);
-        else if (error->in_creation && error->result != RESULT_REMOTE_ERROR && process == first &&
-                 !is_consequence(inquiry, process) && inquiry->stalled_at != FOREVER &&
-                 (processes->len == 1 || time_of(processes->pdata[1]) - time_of(first) >
-                                             ordering_margin(first, processes->pdata[1])))
-            g_ptr_array_add(failed, process);
-    }
+    if (failed->len == 0 && processes->len > 0 && failed_alone(inquiry, processes))
+        g_ptr_array_add(failed, processes->pdata[0]);
     if (failed->len > 0)
         report_own(inquiry, failed);
 }

@@ -13,6 +13,16 @@ struct standing *process_standing(const struct inquiry *inquiry, const struct pr
     return standing_of(inquiry, process->ranks->pdata[0]);
 }
 
+// Where nothing has tied two clocks together, only a wait on one of them measures anything.
+int64_t inquiry_outlived(const struct inquiry *inquiry, const struct process *process,
+                         const struct process *other, int64_t time)
+{
+    int64_t since = process_standing(inquiry, process)->waiting_since;
+    bool are_aligned = ordering_margin(process, other) < SECOND;
+    return MIN(last_seen(process) - time,
+               are_aligned ? FOREVER : MAX(last_seen(process) - since, 0));
+}
+
 void inquiry_blame(struct inquiry *inquiry, struct finding *finding, GPtrArray *ranks)
 {
     g_ptr_array_extend(finding->culprits, ranks, NULL, NULL);

@@ -31,6 +31,9 @@ struct inquiry {
 struct standing *standing_of(const struct inquiry *inquiry, const struct rank *rank);
 // The standing of a process's first rank.
 struct standing *process_standing(const struct inquiry *inquiry, const struct process *process);
+// For how long `process` is known to have gone on after a time in the life of `other`.
+int64_t inquiry_outlived(const struct inquiry *inquiry, const struct process *process,
+                         const struct process *other, int64_t time);
 // Makes the ranks the finding's culprits.
 void inquiry_blame(struct inquiry *inquiry, struct finding *finding, GPtrArray *ranks);
 // The earliest so far, or NULL.

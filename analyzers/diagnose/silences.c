@@ -26,13 +26,15 @@ static bool lived_on(const struct process *process)
 }
 
 // Where traces are not salvaged, none has an end, and each goes on for as long as its process.
-static bool ends_are_not_kept(const struct job *job, const struct process *silent)
+static bool ends_are_not_kept(const struct inquiry *inquiry, const struct process *silent)
 {
+    const struct job *job = inquiry->job;
     unsigned going_on = 0;
     EACH (struct process, process, job->processes) {
         if (process->end.how == END_VANISHED)
             return false;
-        going_on += lacks_end(process) && last_seen(process) - last_seen(silent) > SHORTEST_STALL;
+        going_on += lacks_end(process) &&
+                    inquiry_outlived(inquiry, process, silent, last_seen(silent)) > SHORTEST_STALL;
     }
     return 2 * going_on >= job->processes->len;
 }
@@ -47,54 +49,65 @@ static bool follows_a_failure(const struct inquiry *inquiry, const struct proces
     return process_standing(inquiry, process)->fault;
 }
 
-void diagnose_silences(struct inquiry *inquiry)
+// The process whose trace stopped first, if the job failed from then on; else NULL.
+static const struct process *first_silent(const struct inquiry *inquiry)
 {
-    const struct job *job = inquiry->job;
     const struct process *first = NULL;
-    int64_t latest = INT64_MIN;
-    bool any_error = false;
-    EACH (struct process, process, job->processes) {
-        latest = MAX(latest, last_seen(process));
-        any_error |= saw_peer_fail(process);
+    bool has_failed = inquiry->stalled_at != FOREVER;
+    EACH (struct process, process, inquiry->job->processes) {
+        has_failed |= saw_peer_fail(process);
         if (lacks_end(process) && !process->source->dump && !lived_on(process) &&
             (!first || last_seen(process) < last_seen(first)))
             first = process;
     }
-    if (!first || follows_a_failure(inquiry, first) || latest - last_seen(first) < SHORTEST_STALL ||
-        last_seen(first) > inquiry->stalled_at || (inquiry->stalled_at == FOREVER && !any_error))
-        return;
-    g_autoptr(GPtrArray) silent = g_ptr_array_new();
-    bool one_host = true, whole_host = true;
-    EACH (struct process, process, job->processes) {
-        bool is_neighbour = strcmp(process->host, first->host) == 0;
-        bool went_too = last_seen(process) - last_seen(first) <= UNWRITTEN;
-        if (went_too && process->end.how)
-            return;
-        if (went_too)
-            g_ptr_array_extend(silent, process->ranks, NULL, NULL);
-        one_host &= is_neighbour || !went_too;
-        whole_host &= went_too || !is_neighbour;
-    }
-    bool is_alone = silent->len == first->ranks->len;
-    bool is_proven = is_alone && ends_are_not_kept(job, first) &&
-                     process_standing(inquiry, first)->waiting_since == FOREVER;
-    if (!is_proven && !(one_host && whole_host && inquiry->diagnosis->findings->len == 0))
+    bool leads =
+        first && last_seen(first) <= inquiry->stalled_at && !follows_a_failure(inquiry, first);
+    return has_failed && leads ? first : NULL;
+}
+
+static void report(struct inquiry *inquiry, const struct process *first, GPtrArray *silent,
+                   bool is_proven)
+{
+    int64_t outlived = 0;
+    EACH (struct process, process, inquiry->job->processes)
+        outlived = MAX(outlived, inquiry_outlived(inquiry, process, first, last_seen(first)));
+    if (outlived < SHORTEST_STALL)
         return;
     const char *who = words_who(silent);
     struct finding *finding =
         diagnosis_add(inquiry->diagnosis, CAUSE_FELL_SILENT, is_proven ? LIKELY : POSSIBLE,
                       last_seen(first), "%s%s fell silent as the job stopped.", who,
-                      is_alone ? "" : words_format(", all of host %s,", first->host));
+                      silent->len == 1 ? "" : words_format(", on host %s,", first->host));
     inquiry_blame(inquiry, finding, silent);
-    EACH (struct rank, rank, job->ranks)
+    EACH (struct rank, rank, inquiry->job->ranks)
         if (standing_of(inquiry, rank)->waiting_since != FOREVER &&
             !standing_of(inquiry, rank)->fault)
             g_ptr_array_add(finding->victims, rank);
-    ADD_LINE(finding->evidence, "the other traces go on for %s",
-             words_duration(latest - last_seen(first)));
+    ADD_LINE(finding->evidence, "the other traces go on for %s", words_duration(outlived));
     if (is_proven)
         return;
     g_ptr_array_set_size(finding->culprits, 0);
     ADD_LINE(finding->evidence, "the host went down, or the records of some other failure were "
                                 "lost with it; so no rank is blamed");
+}
+
+void diagnose_silences(struct inquiry *inquiry)
+{
+    const struct process *first = first_silent(inquiry);
+    if (!first)
+        return;
+    g_autoptr(GPtrArray) silent = g_ptr_array_new();
+    bool is_its_host = true;
+    EACH (struct process, process, inquiry->job->processes) {
+        bool went_too = last_seen(process) - last_seen(first) <= UNWRITTEN;
+        if (went_too && process->end.how)
+            return;
+        if (went_too)
+            g_ptr_array_extend(silent, process->ranks, NULL, NULL);
+        is_its_host &= went_too == (strcmp(process->host, first->host) == 0);
+    }
+    bool is_proven = silent->len == first->ranks->len && ends_are_not_kept(inquiry, first) &&
+                     process_standing(inquiry, first)->waiting_since == FOREVER;
+    if (is_proven || (is_its_host && inquiry->diagnosis->findings->len == 0))
+        report(inquiry, first, silent, is_proven);
 }
