@@ -165,7 +165,17 @@ const struct stray *divergence_stray(const struct job *job, const struct member 
     return concerns(strays[ALIKE_IN_KIND], member) ? strays[ALIKE_IN_KIND] : NULL;
 }
 
-// A rank that is alone from the start has a role of its own, and its parting shows nothing.
+// A rank with a role of its own, such as a pipeline's last stage, parts from the rest and is fine.
+static bool went_wrong(const struct stray *stray)
+{
+    struct channel *channel = op_channel(&stray->own);
+    return channel_party(channel, &stray->own)->finished < stray->own.number ||
+           (channel->mismatch &&
+            g_array_index(channel->mismatch, struct op, 0).number == stray->own.number) ||
+           divergence_shift(&stray->own_way, &stray->their_way) != 0;
+}
+
+// The others must all still have twins, or there is nothing to judge them by.
 static const struct member *only_stray(GPtrArray *members, enum likeness likeness)
 {
     const struct member *odd = NULL;
@@ -177,7 +187,8 @@ static const struct member *only_stray(GPtrArray *members, enum likeness likenes
             return NULL;
         odd = member;
     }
-    return odd && concerns(odd->rank->strays[likeness], odd) ? odd : NULL;
+    const struct stray *stray = odd ? odd->rank->strays[likeness] : NULL;
+    return concerns(stray, odd) && went_wrong(stray) ? odd : NULL;
 }
 
 const struct member *divergence_odd_one(const struct job *job, GPtrArray *members)

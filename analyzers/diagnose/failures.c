@@ -116,8 +116,11 @@ static void take_standings(struct inquiry *inquiry, const struct process *proces
 {
     struct standing shared = {.waiting_since = FOREVER, .gave_up = last_abort(process)};
     shared.known_until = MIN(last_seen(process), shared.gave_up);
-    if (saw_peer_fail(process))
-        shared.known_until = MIN(shared.known_until, job_time(process, process->first_error.time));
+    int64_t echo = saw_peer_fail(process) ? job_time(process, process->first_error.time) : FOREVER;
+    shared.known_until = MIN(shared.known_until, echo);
+    inquiry->first_echo = MIN(inquiry->first_echo, echo);
+    if (process->end.how == END_VANISHED)
+        inquiry->first_death = MIN(inquiry->first_death, last_seen(process));
     find_waits(inquiry, process, &shared);
     if (shared.waiting_since != FOREVER)
         inquiry->stalled_at = MIN(inquiry->stalled_at, shared.waiting_since + inquiry->threshold);
@@ -155,6 +158,8 @@ void diagnose_failures(struct diagnosis *diagnosis)
                               .job = diagnosis->job,
                               .threshold = find_threshold(diagnosis->job),
                               .stalled_at = FOREVER,
+                              .first_echo = FOREVER,
+                              .first_death = FOREVER,
                               .standings = standings,
                               .mismatches = mismatches};
     EACH (struct process, process, inquiry.job->processes)

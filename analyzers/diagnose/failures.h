@@ -24,6 +24,8 @@ struct inquiry {
     const struct job *job;
     int64_t threshold;      // of a stall
     int64_t stalled_at;     // when a wait first passed it, or FOREVER
+    int64_t first_echo;     // the first error that may come from a peer, or FOREVER
+    int64_t first_death;    // by a signal, or FOREVER
     GHashTable *standings;  // by rank
     GHashTable *mismatches; // a channel to the finding that explains it
 };

@@ -177,31 +177,29 @@ static void link_to_party(struct waits *waits, struct node *meeting, const struc
                      (member->rank->stuck && member->rank->stuck->entered < party->last_entered);
     if (op && !waits_fault(waits, member->rank) && link_if_departed(waits, meeting, member))
         return;
-    if (party->issued < number || (op && !carrier)) {
+    bool is_through = has_arrived || party->finished >= number || waits_fault(waits, member->rank);
+    if (party->issued < number || (op && !carrier))
         link_to_absent(waits, meeting, member, party->last_entered, strength);
-    } else if (has_arrived || party->finished >= number || waits_fault(waits, member->rank)) {
-        meeting->arrived++;
-        link_if_down(waits, meeting, member);
-    } else if (carrier) {
+    else if (!is_through && carrier)
         graph_link(meeting, carrier, strength);
-    } else if (may_have_lost(member->process, party->last_entered)) {
+    else if (!is_through && may_have_lost(member->process, party->last_entered))
         graph_link(meeting, waits_unknown(waits, member->rank), LINK_SEEN);
-    } else if (is_behind) {
+    else if (!is_through && is_behind)
         waits_link_to_host(waits, meeting, member, LINK_GUESSED);
-    } else {
-        meeting->arrived++;
+    else
         link_if_down(waits, meeting, member);
-    }
 }
 
-// True if some rank has finished it, and none could have before all had sent their share.
-static bool is_over(const struct channel *channel, struct node *meeting)
+// True if some rank has finished it, and none could have before all had sent their share. A link
+// that fails partway leaves several unfinished, but so does a dump, which shows no starts.
+static bool is_over(const struct channel *channel, const struct node *meeting)
 {
     const struct op *op = meeting->op;
-    for (int i = 0; i < channel->traced; i++)
-        meeting->finished += channel->parties[i].finished >= op->number;
-    return meeting->finished > 0 &&
-           (operation_synchronises(op->operation) || op->operation == OPERATION_SEND);
+    int most_left = op->member->process->source->dump ? channel->expected / 2 : 1;
+    for (int i = 0; (int)meeting->waiters->len <= most_left && i < channel->traced; i++)
+        if (channel->parties[i].finished >= op->number)
+            return operation_synchronises(op->operation) || op->operation == OPERATION_SEND;
+    return false;
 }
 
 static struct finding *mismatch_behind(const struct waits *waits, const struct channel *channel,
@@ -246,12 +244,10 @@ static void link_operation(struct waits *waits, struct node *meeting)
 static void link_split(struct waits *waits, struct node *meeting, const struct comm *comm)
 {
     EACH (struct member, member, comm->members) {
-        if (member->splits < split_number(meeting->longest)) {
+        if (member->splits < split_number(meeting->longest))
             link_to_absent(waits, meeting, member, 0, LINK_SURE);
-        } else {
-            meeting->arrived++;
+        else
             link_if_down(waits, meeting, member);
-        }
     }
 }
 
@@ -307,10 +303,10 @@ static void link_empty_seats(struct waits *waits, struct node *meeting, const st
 
 static void link_creation(struct waits *waits, struct node *meeting, const struct comm *comm)
 {
-    meeting->arrived = (int)comm->members->len;
+
     EACH (struct member, member, comm->members)
         link_if_down(waits, meeting, member);
-    if (meeting->arrived < comm->size)
+    if ((int)comm->members->len < comm->size)
         link_empty_seats(waits, meeting, comm);
 }
 
@@ -326,9 +322,9 @@ static void link_other_call(struct waits *waits, struct node *meeting, const str
             (!g_hash_table_contains(present, member) && time_of_leaving(waits, member) == FOREVER))
             g_ptr_array_add(absent, member);
     }
-    meeting->arrived = (int)(comm->members->len - absent->len);
+    int arrived = (int)(comm->members->len - absent->len);
     EACH (struct member, member, absent) {
-        if (2 * meeting->arrived >= comm->size || member->rank->stuck ||
+        if (2 * arrived >= comm->size || member->rank->stuck ||
             standing_of(waits->inquiry, member->rank)->fault ||
             standing_of(waits->inquiry, member->rank)->waiting_since != FOREVER)
             link_to_absent(waits, meeting, member, 0, LINK_GUESSED);

@@ -80,7 +80,9 @@ static bool left_of_itself(const struct inquiry *inquiry, const struct node *roo
         (first && first->time < root->since + ordering_margin(process, waiter)))
         return false;
     return outlasted >= SHORTEST_STALL ||
-           (saw_peer_fail(waiter) && outlasted > -ordering_margin(process, waiter));
+           (inquiry->first_echo != FOREVER &&
+            root->since <=
+                MIN(inquiry->first_echo + ordering_margin(process, waiter), inquiry->first_death));
 }
 
 // A kernel had good reason to wait until its peers were through.
@@ -223,6 +225,19 @@ static bool are_most_of(const struct node *meeting, GPtrArray *roots)
     return meeting && meeting->op && 2 * count > meeting->size;
 }
 
+// What most ranks did is the program's way, and no fault of theirs.
+static bool is_common(const struct inquiry *inquiry, enum cause cause, const struct node *root,
+                      GPtrArray *ranks)
+{
+    unsigned count = ranks->len;
+    // Ranks whose traces stop short may have done the same.
+    EACH (struct rank, rank, inquiry->job->ranks)
+        count += cause == CAUSE_LIVE_GRAPH && !rank->process->end.how &&
+                 last_seen(rank->process) < root->since + inquiry->threshold;
+    return cause != CAUSE_NEVER_JOINED && count > root->rank->process->ranks->len &&
+           2 * count > inquiry->job->ranks->len;
+}
+
 struct finding *roots_report(struct inquiry *inquiry, enum cause cause, GPtrArray *roots)
 {
     const struct node *root = roots->pdata[0], *meeting = root->awaited;
@@ -243,10 +258,7 @@ struct finding *roots_report(struct inquiry *inquiry, enum cause cause, GPtrArra
         diagnosis_add(inquiry->diagnosis, cause, confidence_in(cause, root), time, "%s %s %s.", who,
                       deeds[cause].deed, words_node(subject));
     inquiry_blame(inquiry, finding, ranks);
-    // What most ranks did is the program's way, and no fault of theirs.
-    if ((are_most && cause != CAUSE_NEVER_STARTED) ||
-        (cause != CAUSE_NEVER_JOINED && !inquiry_are_few(inquiry, ranks) &&
-         2 * ranks->len > inquiry->job->ranks->len))
+    if ((are_most && cause != CAUSE_NEVER_STARTED) || is_common(inquiry, cause, root, ranks))
         g_ptr_array_set_size(finding->culprits, 0);
     if (meeting)
         describe_meeting(finding, meeting);

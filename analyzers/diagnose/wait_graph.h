@@ -44,7 +44,7 @@ struct node {
 
     // For a meeting.
     struct node *longest; // of its waiters
-    int size, arrived, finished;
+    int size;             // how many ranks it needs
 
     // Filled in by the searches.
     struct node *awaited; // the meeting nearest to it, on the way from a lasting wait

@@ -99,6 +99,7 @@ static void note_stray(const struct twins *twins, const struct step *step,
 static void forget_oldest(struct twins *twins)
 {
     struct step *step = g_queue_pop_head(&twins->by_age);
+    g_hash_table_remove(twins->steps, KEY(step->path));
     const struct branch *most = busiest(step, NULL), *second = busiest(step, most);
     for (const struct branch *branch = &step->first; second && branch; branch = branch->next) {
         if (branch->ranks == 1)
@@ -107,7 +108,6 @@ static void forget_oldest(struct twins *twins)
             twins->sizes_vary |=
                 signature_of(&branch->op, ALIKE_IN_KIND) == signature_of(&most->op, ALIKE_IN_KIND);
     }
-    g_hash_table_remove(twins->steps, KEY(step->path));
     free_step(step);
 }
 

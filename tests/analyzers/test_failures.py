@@ -123,6 +123,13 @@ def test_operation_that_the_others_completed(lab, name, lost, expected):
     assert findings(diagnose(lab, job)) == expected
 
 
+def test_link_that_fails_partway_blames_none_of_those_left_waiting(lab):
+    job = warmed_up(6)
+    for rank in job.ranks:
+        job.issue(rank, job.world, "all-gather", 1, "running" if rank > 3 else 1.1)
+    assert findings(diagnose(lab, job)) == [("never-finished", [])]
+
+
 @pytest.mark.parametrize("exits", [False, True])
 def test_long_wait_that_ends_just_before_the_trace_does(lab, exits):
     job = warmed_up()
@@ -376,3 +383,33 @@ def test_server_that_has_been_idle_before(lab, gap, expected):
     report = diagnose(lab, job, after=36000)
     assert findings(report) == expected
     assert report["findings"][0]["confidence"] == "possible" if expected else noted(report, "idle")
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_tangle_of_waits_and_ends_gives_a_consistent_report(lab, seed):
+    noise = random.Random(seed)
+    job = warmed_up(6)
+    comms = [job.world, *(job.comm(noise.sample(range(6), 3)) for _ in range(2))]
+    names = ["all-reduce", "broadcast", "send", "receive"]
+    for time in range(1, 25):
+        rank = noise.randrange(6)
+        comm = noise.choice([comm for comm in comms if rank in job.comms[comm - 1]])
+        fields = {"thread": noise.randint(1, 2), "peer": noise.randrange(3)}
+        state = noise.choice(["queued", "running", time + 0.1])
+        event = noise.random()
+        if event < 0.7:
+            job.issue(rank, comm, noise.choice(names), time, state, stream=time % 2, **fields)
+        elif event < 0.85:
+            others = ["abort", "ncclCommDestroy", "ncclCommSplit"]
+            job.enter(rank, noise.choice(names + others), time, comm=comm, **fields)
+        elif event < 0.9:
+            job.block(rank, "cuMemFreeHost", time, fields["thread"], noise.randrange(3))
+        elif event < 0.95:
+            job.add(rank, "async_error", time, comm=comm, result=noise.randint(1, 6))
+        else:
+            create(job, rank, time, 6, noise.random() < 0.5)
+    job.die(noise.randrange(6), noise.choice([25, 600]), noise.choice([None, 6, 11]))
+    report = diagnose(lab, job)
+    assert report["verdict"] in ("failed", "inconclusive") and all(conditions(report))
+    for finding in report["findings"]:
+        assert not set(finding["culprits"]) & set(finding["victims"])
