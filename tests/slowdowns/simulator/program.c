@@ -115,8 +115,11 @@ static void run_layers(struct writer *writer, enum pass pass)
         all_reduce(writer, TENSOR, plan->bytes[TENSOR]);
         if (pass != FORWARD && plan->gradients == SHARDED)
             writer->gradients = move_shard(writer, OPERATION_REDUCE_SCATTER);
-        if (pass == LAST_BACKWARD && plan->gradients == OVERLAPPED)
-            writer->gradients = begin(writer, DATA, OPERATION_ALL_REDUCE, plan->bytes[DATA]);
+        if (pass == LAST_BACKWARD && plan->gradients == OVERLAPPED) {
+            struct kernel kernel = {.bucket = layer};
+            add_transfer(writer, &kernel, DATA, OPERATION_ALL_REDUCE, plan->bytes[DATA]);
+            writer->gradients = launch(writer, &kernel);
+        }
     }
 }
 

@@ -124,6 +124,7 @@ struct transfer {
 struct kernel {
     struct transfer transfers[2];
     int transfer_count;
+    int bucket;                // of gradients, each of which has its own buffer; or 0
     double issued, start, end; // `end` is 0 until it is known
 };
 

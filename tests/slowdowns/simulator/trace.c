@@ -126,6 +126,8 @@ static struct record call_of(const struct recorder *recorder, const struct trans
 static void put_calls(struct recorder *recorder, const struct kernel *kernel, int index)
 {
     struct record calls[4] = {call_of(recorder, kernel->transfers)};
+    if (kernel->bucket)
+        calls[0].call.send = calls[0].call.receive = (int64_t)kernel->bucket << 36;
     int64_t stream = calls[0].call.stream, batch = 0;
     int count = kernel->transfer_count == 1 ? 1 : 4;
     if (count > 1) {
