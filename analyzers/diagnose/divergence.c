@@ -18,7 +18,9 @@ static int overlap(const struct sequence *a, int from_a, const struct sequence *
     for (int i = 0; i < count; i++)
         if (a->signatures[from_a + i] != b->signatures[from_b + i])
             return i < CONVINCING ? -1 : i;
-    return MAX(count, 0);
+    // A few at the very end of a long sequence can agree by chance.
+    bool is_all = (from_a == 0 && count == a->length) || (from_b == 0 && count == b->length);
+    return is_all || count >= MIN(MAX(from_a, from_b), CONVINCING) ? MAX(count, 0) : -1;
 }
 
 // In a loop, skipping some is the same as adding the rest, so the smallest shift is taken.
