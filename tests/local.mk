@@ -55,8 +55,15 @@ tests_bench_wrapper_cost_LDADD = tests/bench/libidle-nccl.so
 # For a build with -fsanitize. Only tests whose jobs are instrumented too can run there.
 check-sanitized: test-programs
 	for unit in $(unit_tests); do $$unit 2>&1 | tail -n 1 | grep PASSED || exit; done
-	$(AM_TESTS_ENVIRONMENT) cd $(srcdir) && TEST_SANITIZER=$(SANITIZER) $(PYTEST) -q -m sanitized
+	$(AM_TESTS_ENVIRONMENT) cd $(srcdir) && TEST_SANITIZER=$(SANITIZER) $(PYTEST) -q -n 2 \
+		-m sanitized $(SANITIZED)
 endif
+
+# These judge timing or keep a pace, and so need the cores to themselves.
+lone_tests = %/test_scenarios.py %/test_parallel.py %/test_disk.py %/test_recording.py
+check-in-turns: test-programs
+	$(MAKE) $(AM_MAKEFLAGS) -j2 check TESTS='$(filter-out $(lone_tests),$(TESTS))'
+	$(MAKE) $(AM_MAKEFLAGS) -j1 check TESTS='$(filter $(lone_tests),$(TESTS))'
 
 # Builds what the tests run, without running them.
 # `all` runs a second make, which must not build the same archives at the same time.
@@ -67,4 +74,4 @@ print-lint-flags:
 	@echo -std=gnu11 -I$(abs_srcdir) -include $(abs_builddir)/config.h $(NVIDIA_CPPFLAGS) \
 		$(ANALYZER_CFLAGS) -DLIBDIR=PACKAGE
 
-.PHONY: check-sanitized print-lint-flags test-programs
+.PHONY: check-in-turns check-sanitized print-lint-flags test-programs
