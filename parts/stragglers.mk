@@ -16,4 +16,6 @@ libanalyzers_a_SOURCES += \
 	analyzers/model/pace/log.c analyzers/model/pace/log.h analyzers/model/pace/pace.h \
 	analyzers/model/pace/period.c analyzers/model/pace/replay.c analyzers/model/pace/replay.h \
 	analyzers/model/pace/rhythm.c analyzers/model/pace/sets.h analyzers/model/pace/step.c \
-	analyzers/model/pace/team.c analyzers/model/statistics.h
+	analyzers/model/pace/team.c analyzers/model/statistics.h analyzers/render/pace_text.c \
+	analyzers/render/pace_text.h
+laggard_SOURCES += analyzers/cli/remedies.h

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "analyzers/cli/cli.h"
+#include "analyzers/cli/remedies.h"
 #include "analyzers/cli/verdict.h"
 #include "analyzers/model/grouping.h"
 #include "analyzers/model/ranks.h"
@@ -33,10 +34,12 @@ int command_report(const struct command *command, char ***arguments)
     g_autofree char *format = NULL;
     g_autofree char *output = NULL;
     int chosen = 0;
+    struct remedy_options remedies = REMEDY_DEFAULTS;
     const GOptionEntry options[] = {
         {"format", 0, 0, G_OPTION_ARG_STRING, &format, "text (the default) or json", "FORMAT"},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Write the report to FILE", "FILE"},
         {"job", 0, 0, G_OPTION_ARG_INT, &chosen, "Report job N, where 0 is the newest", "N"},
+        REMEDY_ENTRIES(remedies),
         {0},
     };
     if (!cli_parse(
@@ -48,6 +51,8 @@ int command_report(const struct command *command, char ***arguments)
     renderer *render = find_format(format);
     if (!render)
         return cli_fail("The format must be text or json, not '%s'.", format);
+    if (remedies_problem(&remedies))
+        return cli_fail("%s", remedies_problem(&remedies));
 
     char *default_paths[] = {(char *)setting_text(SETTING_DIR), NULL};
     g_autoptr(GPtrArray) problems = g_ptr_array_new_with_free_func(g_free);
@@ -64,7 +69,7 @@ int command_report(const struct command *command, char ***arguments)
     struct job *job = jobs->pdata[chosen];
     ranks_build(job);
     reading_run(job);
-    struct diagnosis *diagnosis = diagnosis_make(job);
+    struct diagnosis *diagnosis = diagnosis_make(job, &remedies);
     const struct dump *dump = ((struct process *)job->processes->pdata[0])->source->dump;
     if (dump)
         g_ptr_array_extend(diagnosis->notes, dump->set->notes, (GCopyFunc)(void (*)(void))g_strdup,

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "analyzers/cli/cli.h"
+#include "analyzers/cli/remedies.h"
 #include "analyzers/render/live_view.h"
 #include "tracer/settings.h"
 
@@ -14,6 +15,7 @@ struct watch {
     struct live *live;
     struct live_view view;
     struct news news;
+    struct remedy_options remedies;
     int64_t interval;
     int64_t linger;   // negative for the default
     int64_t ended_at; // 0 while the job runs
@@ -50,7 +52,7 @@ static bool refresh(struct watch *watch)
 {
     struct live *live = watch->live;
     live_update(live);
-    json_t *look = watch_look(live, false);
+    json_t *look = watch_look(live, &watch->remedies, false);
     if (!look && !watch->could_not_look)
         cli_fail("The job could not be judged just now. The watch goes on.");
     watch->could_not_look = !look;
@@ -70,7 +72,7 @@ static bool refresh(struct watch *watch)
 
 static int conclude(struct watch *watch)
 {
-    json_t *look = watch_look(watch->live, true);
+    json_t *look = watch_look(watch->live, &watch->remedies, true);
     live_view_close(&watch->view);
     if (json_object_size(look) == 0) {
         json_decref(look);
@@ -124,6 +126,7 @@ int command_watch(const struct command *command, char ***arguments)
     g_autofree char *hook = NULL;
     g_autofree char *confidence = NULL;
     double interval = 0.25, patience = 30, linger = NAN;
+    struct remedy_options remedies = REMEDY_DEFAULTS;
     const GOptionEntry options[] = {
         {"format", 0, 0, G_OPTION_ARG_STRING, &format, "text (the default), or json for JSON Lines",
          "FORMAT"},
@@ -136,6 +139,7 @@ int command_watch(const struct command *command, char ***arguments)
          "When the job has ended, wait this long for another", "SECONDS"},
         {"patience", 0, 0, G_OPTION_ARG_DOUBLE, &patience,
          "Give up on a rank of another host after this much silence (30)", "SECONDS"},
+        REMEDY_ENTRIES(remedies),
         {0},
     };
     if (!cli_parse(command, arguments, options,
@@ -153,6 +157,8 @@ int command_watch(const struct command *command, char ***arguments)
         return cli_fail("The confidence must be possible, likely or certain.");
     if (!(interval > 0 && patience > 0) || linger < 0)
         return cli_fail("--interval and --patience must be above 0, and --linger at least 0.");
+    if (remedies_problem(&remedies))
+        return cli_fail("%s", remedies_problem(&remedies));
     if (g_strv_length(*arguments) > 2)
         return cli_fail("Name one trace directory at most.");
     if (g_file_test(directory, G_FILE_TEST_EXISTS) &&
@@ -166,6 +172,7 @@ int command_watch(const struct command *command, char ***arguments)
                                    .listener = &watch.view,
                                    .hooks = hook ? hooks_new(hook) : NULL,
                                    .hook_from = level},
+                          .remedies = remedies,
                           .interval = nanos(interval),
                           .linger = isnan(linger) ? -1 : nanos(linger)};
     int status = follow(&watch);

@@ -12,7 +12,7 @@
 //   findings  as in a report; `texts` holds each as text
 //   verdict, status, operations, and `clean` if every rank has exited with 0
 //   report    as text; and `json`, if this is the `last` look
-json_t *watch_look(struct live *live, bool last);
+json_t *watch_look(struct live *live, const struct remedy_options *remedies, bool last);
 
 // watch_news.c. Turns a series of looks into events. `tell` gets each, with its text.
 struct news {

@@ -67,12 +67,12 @@ static json_t *describe(const struct report *report, bool last)
     return look;
 }
 
-static json_t *judge(struct live *live, bool last)
+static json_t *judge(struct live *live, const struct remedy_options *remedies, bool last)
 {
     live_conclude(live);
     if (!live->job)
         return json_object();
-    struct diagnosis *diagnosis = diagnosis_make(live->job);
+    struct diagnosis *diagnosis = diagnosis_make(live->job, remedies);
     g_ptr_array_extend(live->problems, live->passing, NULL, NULL);
     EACH (char, problem, live->problems)
         g_ptr_array_add(diagnosis->notes, problem);
@@ -80,22 +80,24 @@ static json_t *judge(struct live *live, bool last)
 }
 
 // Nothing is freed: the process's end does that sooner.
-static _Noreturn void answer(struct live *live, bool last, int pipe)
+static _Noreturn void answer(struct live *live, const struct remedy_options *remedies, bool last,
+                             int pipe)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     FILE *out = fdopen(pipe, "w");
-    bool written = out && json_dumpf(judge(live, last), out, JSON_COMPACT) == 0 && fclose(out) == 0;
+    bool written =
+        out && json_dumpf(judge(live, remedies, last), out, JSON_COMPACT) == 0 && fclose(out) == 0;
     _exit(written ? 0 : EXIT_BAD_INPUT);
 }
 
-json_t *watch_look(struct live *live, bool last)
+json_t *watch_look(struct live *live, const struct remedy_options *remedies, bool last)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0)
         return NULL;
     pid_t child = fork();
     if (child == 0)
-        answer(live, last, ends[1]);
+        answer(live, remedies, last, ends[1]);
     close(ends[1]);
     FILE *in = fdopen(ends[0], "r");
     json_t *look = in ? json_loadf(in, 0, NULL) : NULL;

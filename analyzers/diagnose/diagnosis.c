@@ -69,11 +69,11 @@ static void lead_with_explanations(GPtrArray *findings)
             g_ptr_array_insert(findings, leading++, g_ptr_array_steal_index(findings, i));
 }
 
-struct diagnosis *diagnosis_make(const struct job *job)
+struct diagnosis *diagnosis_make(const struct job *job, const struct remedy_options *options)
 {
     struct diagnosis *diagnosis = g_new0(struct diagnosis, 1);
     diagnosis->job = job;
-    diagnosis->options = (struct remedy_options)REMEDY_DEFAULTS;
+    diagnosis->options = *options;
     diagnosis->findings = g_ptr_array_new_with_free_func((GDestroyNotify)free_finding);
     diagnosis->notes = g_ptr_array_new_with_free_func(g_free);
     diagnosis->conditions = g_hash_table_new(NULL, NULL);

@@ -63,7 +63,7 @@ struct diagnosis {
 };
 
 // `job` has been through ranks_build and reading_run.
-struct diagnosis *diagnosis_make(const struct job *job);
+struct diagnosis *diagnosis_make(const struct job *job, const struct remedy_options *options);
 void diagnosis_free(struct diagnosis *diagnosis);
 const char *verdict_name(enum verdict verdict);
 const char *fault_name(enum fault fault);

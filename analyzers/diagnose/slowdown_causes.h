@@ -25,6 +25,6 @@
       "The same steps take longer than before, and no rank or link stands out.", \
       "Look for what all ranks share: storage, the fabric, power limits, or a change in the job.") \
     C(SLOW_TRANSPORT, "slow-transport", "slowdown", \
-      "Transfers between hosts are slow, and go over sockets although RDMA adapters are active.", \
-      "Unset NCCL_IB_DISABLE and NCCL_NET, and give the job /dev/infiniband and libibverbs.")
+      "All transfers between hosts have slowed, or go over sockets although RDMA adapters are active.", \
+      "Check which transport NCCL uses (NCCL_DEBUG=INFO), and the fabric for congestion.")
 // clang-format on

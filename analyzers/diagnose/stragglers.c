@@ -42,6 +42,8 @@ static void keep_costly(struct inquiry *inquiry, unsigned first, double least)
             watched++ < MOST_WATCHED)
             ADD_LINE(inquiry->diagnosis->notes, "%s That costs the job %.0f%%: keep watching.",
                      suspect->summary, 100 * (suspect->slowdown - 1));
+        if (suspect->place >= 0)
+            inquiry->is_explained[suspect->place] = false;
         g_ptr_array_remove_index(inquiry->suspects, i);
     }
 }
@@ -86,14 +88,14 @@ static void add_cost(const struct inquiry *inquiry, struct finding *finding)
 
 static void add_action(const struct suspect *suspect, struct finding *finding)
 {
-    const char *urgency[] = {"Keep watching.", "Replace it at the next checkpoint.",
-                             "Replace it now."};
-    if (suspect->culprits->len == 0)
-        return;
-    g_autofree char *check = finding->action;
-    finding->action = g_strdup_printf(
-        "%s %s", suspect->episode.lasts ? urgency[finding->impact->tier] : "It has recovered.",
-        check);
+    const char *urgency[] = {"Keep watching. ", "Replace it at the next checkpoint. ",
+                             "Replace it now. "};
+    const char *first =
+        suspect->episode.lasts ? urgency[finding->impact->tier] : "It has recovered. ";
+    g_free(finding->action);
+    finding->action =
+        g_strconcat(suspect->culprits->len > 0 || !suspect->episode.lasts ? first : "",
+                    suspect->action ?: cause_rows[suspect->cause].action, NULL);
 }
 
 static void report(const struct inquiry *inquiry, const struct suspect *suspect, double lost,

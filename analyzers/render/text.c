@@ -1,6 +1,5 @@
-#include <inttypes.h>
-
 #include "analyzers/model/grouping.h"
+#include "analyzers/render/pace_text.h"
 #include "analyzers/render/report.h"
 #include "analyzers/render/terminal.h"
 
@@ -31,15 +30,13 @@ static void print_headline(const struct diagnosis *diagnosis, FILE *out)
         operations += rank->operations;
     }
     g_autofree char *verdict = g_ascii_strup(verdict_name(diagnosis->verdict), -1);
-    g_autofree char *slowdown =
-        diagnosis->slowdown > 1
-            ? g_strdup_printf("; %.2fx slower than it could be", diagnosis->slowdown)
-            : g_strdup("");
+    g_autofree char *length = describe_length(diagnosis->pacing, operations);
+    g_autofree char *slowdown = describe_slowdown(diagnosis);
     g_autofree char *place =
         is_imported(job) ? g_strdup("from Flight Recorder")
                          : g_strdup_printf("%u %s", COUNTED(g_hash_table_size(hosts), "host"));
-    terminal_line(out, "%s  %u %s, %s, %" PRIu64 " %s%s", verdict, COUNTED(job->ranks->len, "rank"),
-                  place, COUNTED(operations, "operation"), slowdown);
+    terminal_line(out, "%s  %u %s, %s, %s%s", verdict, COUNTED(job->ranks->len, "rank"), place,
+                  length, slowdown);
 }
 
 void render_finding_text(const struct finding *finding, FILE *out)
@@ -50,6 +47,8 @@ void render_finding_text(const struct finding *finding, FILE *out)
     if (finding->fault)
         terminal_line(out, "  %s", fault_lines[finding->fault]);
     terminal_line(out, "  -> %s", finding->action);
+    if (finding->impact)
+        print_advice(finding->impact, out);
 }
 
 static void print_job(const struct job *job, FILE *out)
@@ -98,6 +97,8 @@ void render_text(const struct report *report, FILE *out)
         fputs(diagnosis->verdict == VERDICT_HEALTHY ? "\nNo rank is at fault.\n"
                                                     : "\nThe evidence is too thin to say.\n",
               out);
+    if (diagnosis->pacing)
+        print_pacing(diagnosis, out);
     if (diagnosis->notes->len > 0)
         fputs("\nNotes:\n", out);
     EACH (char, note, diagnosis->notes)

@@ -4,6 +4,8 @@
 
 #define SMALLEST_LATENESS 5e-6 // seconds; below this, launch jitter is as large
 #define LEAST_CHANCE 0.005
+#define FAR_LATER 4
+#define CLEARLY_MORE 1.15
 
 enum {
     WITNESSES = 32,
@@ -114,8 +116,8 @@ static double chance_around(const struct comparison *comparison, unsigned series
     return reals_median(rates);
 }
 
-static double find_at(const struct comparison *comparison, unsigned series, int margin,
-                      const bool *excused, struct episode *episode)
+static bool find_at(const struct comparison *comparison, unsigned series, int margin,
+                    const bool *excused, struct episode *episode)
 {
     unsigned steps = comparison->inquiry->steps->len;
     double tries = comparison->inquiry->team->ranks->len;
@@ -125,35 +127,56 @@ static double find_at(const struct comparison *comparison, unsigned series, int 
     double score = episode_find(hits, steps, comparison->chances[margin], tries, episode);
     double around = score ? chance_around(comparison, series, margin, episode) : 0;
     if (around <= comparison->chances[margin])
-        return score;
+        return score > 0;
     g_free(episode->active);
-    return episode_find(hits, steps, around, tries, episode);
+    return episode_find(hits, steps, around, tries, episode) > 0;
 }
 
-// Long occasional pauses are set aside first, so that noise cannot make them look frequent.
+// Takes out the lone steps that are far later than the rest, since they have another cause. Returns
+// the excess of those that remain.
+static double keep_alike(const float *excess, unsigned steps, struct episode *episode)
+{
+    g_autoptr(GArray) sizes = reals_new();
+    for (unsigned i = episode->first; i < episode->end; i++)
+        reals_add(sizes, episode->active[i] ? excess[i] : NAN);
+    double bound = FAR_LATER * reals_quantile(sizes, 0.6), sum = 0;
+    g_autofree bool *active = episode->active;
+    for (unsigned i = episode->first; i < episode->end; i++) {
+        bool has_company = i >= 2 && excess[i - 1] > bound && excess[i - 2] > bound;
+        has_company |= i + 2 < steps && excess[i + 1] > bound && excess[i + 2] > bound;
+        active[i] &= excess[i] <= bound || has_company;
+        sum += active[i] ? excess[i] : 0;
+    }
+    *episode = episode_from(active, steps);
+    return sum;
+}
+
+// Margins are tried from the widest, so that noise can neither make long, occasional pauses look
+// frequent nor blur an onset. A narrower one must account for clearly more time.
 enum lateness comparison_finds(const struct comparison *comparison, unsigned series,
                                struct episode *episode)
 {
+    const float *excess = comparison_row(comparison, comparison->excess, series);
     struct episode pauses = {0};
-    double best = 0;
+    double most = 0;
     *episode = pauses;
     for (int margin = MARGIN_COUNT - 1; margin >= 0; margin--) {
-        if (!comparison->hits[margin * comparison->count + series])
-            continue;
         struct episode found;
-        double score = find_at(comparison, series, margin, pauses.active, &found);
-        bool is_occasional = score > 0 && episode_is_occasional(comparison->inquiry, &found);
-        if (is_occasional && !pauses.active) {
-            pauses = found;
-        } else if (!is_occasional && score > best) {
-            g_free(episode->active);
-            *episode = found;
-            best = score;
-        } else {
-            g_free(found.active);
+        if (!comparison->hits[margin * comparison->count + series] ||
+            !find_at(comparison, series, margin, pauses.active, &found))
+            continue;
+        if (episode_is_occasional(comparison->inquiry, &found)) {
+            g_free(pauses.active ? found.active : NULL);
+            pauses = pauses.active ? pauses : found;
+            continue;
         }
+        double sum = keep_alike(excess, comparison->inquiry->steps->len, &found);
+        bool is_better = sum > CLEARLY_MORE * most;
+        g_free(is_better ? episode->active : found.active);
+        *episode = is_better ? found : *episode;
+        most = is_better ? sum : most;
     }
-    if (best > 0) {
+    if (most > 0) {
         g_free(pauses.active);
         return LATE_OFTEN;
     }

@@ -39,7 +39,8 @@ static float *pauses_in(const struct inquiry *inquiry, const struct step *step)
         for (unsigned i = 0; i < peers->places->len; i++) {
             unsigned place = PEER(peers, i);
             double pause = part_of(&step->efforts[place], true) - typical;
-            if (!inquiry->is_explained[place] &&
+            // When all pause together, as for a checkpoint, some take longer.
+            if (!inquiry->is_explained[place] && pause > typical / 2 &&
                 pause > LEAST_PAUSE * fmin(inquiry->typical, step->seconds - pause))
                 pauses[place] = fmax(pause, 0);
         }

@@ -60,10 +60,10 @@ static void find_turns(struct inquiry *inquiry)
     }
     for (unsigned place = 0; place < inquiry->team->ranks->len; place++) {
         const struct device *device = rank_device(TEAM_RANK(inquiry, place));
-        intptr_t count =
-            device && !device->mps ? (intptr_t)g_hash_table_lookup(users, device->uuid) : 0;
-        inquiry->turns[place] = count > 1 ? count * TIME_SLICE / 2 : 0;
-        inquiry->takes_turns |= count > 1;
+        intptr_t count = device ? (intptr_t)g_hash_table_lookup(users, device->uuid) : 0;
+        inquiry->turns[place] = count > 1 && !device->mps ? count * TIME_SLICE / 2 : 0;
+        inquiry->shares_gpu |= count > 1;
+        inquiry->takes_turns |= inquiry->turns[place] > 0;
     }
 }
 

@@ -24,7 +24,7 @@ struct inquiry {
     GPtrArray *suspects;
     bool *is_explained; // by place: its lateness has been accounted for
     float *turns;       // by place: the seconds by which taking turns on a GPU can delay it
-    bool takes_turns;
+    bool shares_gpu, takes_turns;
     double stragglers_slowdown; // from the suspects that are ranks or routes
 };
 
@@ -54,6 +54,7 @@ struct suspect {
     double lost;         // seconds of the job's time
     GPtrArray *evidence;
     char *summary;
+    const char *action; // or NULL for the cause's
 };
 
 struct slow_route {

@@ -1,10 +1,18 @@
 // Are some routes' transfers slow for their volume? A route is set against its siblings, which
 // carry the same operations over as many ranks and hosts, and against its own past.
+#include <string.h>
+
 #include "analyzers/diagnose/slowdowns/comparison.h"
 #include "analyzers/model/statistics.h"
 #include "tracer/format/hash.h"
 
 #define LEAST_RATIO 1.2
+#define SOUND_RATIO 1.1
+#define LEAST_SHARE 0.02 // of the step
+
+enum {
+    FEWEST_COMPARED = 5
+};
 
 struct siblings {
     GPtrArray *routes;
@@ -80,12 +88,58 @@ static void gather_loads(const struct survey *survey, unsigned step)
     }
 }
 
-static double median_in(const float *by_step, const struct level *level)
+// Of the steps in which the survey is active, or of the others. NAN unless there are enough.
+static double quantile_in(const struct survey *survey, const float *by_step, bool active,
+                          double share)
 {
     g_autoptr(GArray) values = reals_new();
-    for (unsigned step = level->first; step < level->end; step++)
-        reals_add(values, by_step[step]);
-    return reals_median(values);
+    for (unsigned step = 0; step < survey->inquiry->steps->len; step++)
+        if (survey->active[step] == active)
+            reals_add(values, by_step[step]);
+    return values->len >= FEWEST_COMPARED ? reals_quantile(values, share) : NAN;
+}
+
+static const float *values_of(const struct siblings *siblings, unsigned series)
+{
+    return comparison_row(siblings->comparison, siblings->comparison->values, series);
+}
+
+static double lowest_median(const struct survey *survey, const struct siblings *siblings,
+                            bool active)
+{
+    g_autoptr(GArray) medians = reals_new();
+    for (unsigned series = 0; series < siblings->routes->len; series++)
+        reals_add(medians, quantile_in(survey, values_of(siblings, series), active, 0.5));
+    return reals_quantile(medians, 0.1);
+}
+
+static bool matters(const struct inquiry *inquiry, double seconds, double usual)
+{
+    return seconds >= LEAST_RATIO * usual && seconds - usual >= LEAST_SHARE * inquiry->typical;
+}
+
+static void mark_odd_ones(const struct siblings *siblings, bool *slow)
+{
+    comparison_settle(siblings->comparison);
+    comparison_count(siblings->comparison);
+    for (unsigned series = 0; series < siblings->routes->len; series++) {
+        struct episode episode;
+        if (comparison_finds(siblings->comparison, series, &episode) == LATE_OFTEN)
+            for (unsigned step = episode.first; step < episode.end; step++)
+                slow[step] |= episode.active[step];
+        g_free(episode.active);
+    }
+}
+
+// Most of them can pass through one bad host, and be slow from the first step to the last.
+static void mark_steady_ones(const struct survey *survey, const struct siblings *siblings,
+                             bool *slow)
+{
+    double usual = lowest_median(survey, siblings, false);
+    for (unsigned series = 0; series < siblings->routes->len; series++)
+        if (matters(survey->inquiry, quantile_in(survey, values_of(siblings, series), false, 0.1),
+                    usual))
+            memset(slow, true, survey->inquiry->steps->len);
 }
 
 static double median_effort(const struct inquiry *inquiry, const struct level *level)
@@ -98,48 +152,62 @@ static double median_effort(const struct inquiry *inquiry, const struct level *l
     return reals_median(efforts);
 }
 
-// Where the job has slowed and its compute has not, a route's own past is a sibling too.
-static void compare_with_past(const struct survey *survey, const struct level *past,
-                              const struct level *level)
+// They can all slow down together. If compute has done so too, the network is not the cause.
+static void mark_changes(const struct survey *survey, const struct siblings *siblings, bool *slow)
 {
     const struct inquiry *inquiry = survey->inquiry;
-    double growth = median_effort(inquiry, level) / median_effort(inquiry, past) - 1;
-    if (!(growth < (level->seconds / past->seconds - 1) / 2))
-        return;
-    EACH (struct siblings, siblings, survey->families) {
-        struct comparison *comparison = siblings->comparison;
-        for (unsigned series = 0; series < comparison->count; series++) {
-            const float *values = comparison_row(comparison, comparison->values, series);
-            float *excess = comparison_row(comparison, comparison->excess, series);
-            double usual = median_in(values, past);
-            if (!(median_in(values, level) >= LEAST_RATIO * usual))
-                continue;
-            for (unsigned step = level->first; step < level->end; step++)
-                excess[step] = fmax(excess[step], values[step] - usual);
-        }
+    unsigned steps = inquiry->steps->len;
+    g_autofree double *means = g_new(double, steps);
+    g_autoptr(GArray) values = reals_new();
+    for (unsigned step = 0; step < steps; step++) {
+        g_array_set_size(values, 0);
+        for (unsigned series = 0; series < siblings->routes->len; series++)
+            reals_add(values, values_of(siblings, series)[step]);
+        means[step] =
+            fmax(reals_trimmed_mean(values, 0), step && !values->len ? means[step - 1] : 1e-9);
+    }
+    g_autoptr(GArray) levels = changes_find_levels(means, steps, LEAST_RATIO - 1);
+    const struct level *all = (struct level *)levels->data, *best = all;
+    for (const struct level *level = all; level < all + levels->len; level++) {
+        best = level->seconds < best->seconds ? level : best;
+        if (matters(inquiry, level->seconds, best->seconds) &&
+            median_effort(inquiry, level) - median_effort(inquiry, best) <
+                level->seconds - best->seconds)
+            memset(slow + level->first, true, level->end - level->first);
     }
 }
 
-static void examine(const struct survey *survey, const struct siblings *siblings, unsigned series)
+// What a route should take: what it took in the other steps, or else what its best siblings take.
+// NAN if nothing says.
+static double usual_for(const struct survey *survey, const float *values, double of_siblings)
 {
-    const struct comparison *comparison = siblings->comparison;
-    const float *values = comparison_row(comparison, comparison->values, series);
-    const float *excess = comparison_row(comparison, comparison->excess, series);
-    unsigned steps = survey->inquiry->steps->len;
-    struct episode episode;
-    if (comparison_finds(comparison, series, &episode) != LATE_OFTEN) {
-        g_ptr_array_add(survey->sound, siblings->routes->pdata[series]);
-        g_free(episode.active);
-        return;
+    double before = quantile_in(survey, values, false, 0.5);
+    return before < LEAST_RATIO * of_siblings ? before : fmin(before, of_siblings);
+}
+
+// Small messages show a bad path as well as large ones, though they cost the job nothing.
+static void sort_out(const struct survey *survey, const struct siblings *siblings)
+{
+    unsigned steps = survey->inquiry->steps->len, slow_before = survey->slow->len;
+    double of_siblings = lowest_median(survey, siblings, true);
+    bool has_past = !isnan(quantile_in(survey, values_of(siblings, 0), false, 0.5));
+    g_autoptr(GPtrArray) sound = g_ptr_array_new();
+    for (unsigned series = 0; series < siblings->routes->len; series++) {
+        const float *values = values_of(siblings, series);
+        double usual = usual_for(survey, values, of_siblings);
+        if (quantile_in(survey, values, true, 0.5) < SOUND_RATIO * usual)
+            g_ptr_array_add(sound, siblings->routes->pdata[series]);
+        if (!(quantile_in(survey, values, true, 0.3) >= LEAST_RATIO * usual))
+            continue;
+        struct slow_route slow = {siblings->routes->pdata[series], g_new(float, steps)};
+        for (unsigned step = 0; step < steps; step++)
+            slow.ratios[step] =
+                survey->active[step] ? fmax(values[step] / fmax(usual, 1e-9), 1) : 1;
+        g_array_append_val(survey->slow, slow);
     }
-    struct slow_route slow = {siblings->routes->pdata[series], g_new(float, steps)};
-    for (unsigned step = 0; step < steps; step++) {
-        slow.ratios[step] =
-            episode.active[step] ? values[step] / fmaxf(values[step] - excess[step], 1e-9F) : 1;
-        survey->active[step] |= episode.active[step];
-    }
-    g_array_append_val(survey->slow, slow);
-    g_free(episode.active);
+    // Siblings that are all alike, and always were, may all be slow.
+    if (has_past || survey->slow->len > slow_before)
+        g_ptr_array_extend(survey->sound, sound, NULL, NULL);
 }
 
 void remove_slow_routes(const struct inquiry *inquiry, const struct suspect *suspect,
@@ -181,18 +249,20 @@ void suspect_links(struct inquiry *inquiry)
     find_siblings(&survey);
     for (unsigned step = 0; step < inquiry->steps->len; step++)
         gather_loads(&survey, step);
-    EACH (struct siblings, siblings, families)
-        comparison_settle(siblings->comparison);
-    for (unsigned i = 0; i < inquiry->levels->len; i++) {
-        const struct level *past = inquiry_better_past(inquiry, i);
-        if (past)
-            compare_with_past(&survey, past, AT(inquiry->levels, struct level, i));
-    }
+    g_autofree bool *marked = g_new0(bool, inquiry->steps->len);
     EACH (struct siblings, siblings, families) {
-        comparison_count(siblings->comparison);
-        for (unsigned series = 0; series < siblings->routes->len; series++)
-            examine(&survey, siblings, series);
+        mark_odd_ones(siblings, marked);
+        // The time of a small message is not in proportion to its size.
+        if (inquiry->model->is_window)
+            continue;
+        mark_steady_ones(&survey, siblings, marked);
+        mark_changes(&survey, siblings, marked);
     }
+    if (!memchr(marked, true, inquiry->steps->len))
+        return;
+    memcpy(active, marked, inquiry->steps->len);
+    EACH (struct siblings, siblings, families)
+        sort_out(&survey, siblings);
     if (slow->len > 0)
         add_suspect(&survey);
 }

@@ -91,32 +91,65 @@ static void clear_hosts(GHashTable *hosts, GPtrArray *sound_routes)
             g_hash_table_remove(hosts, as_host(route_rank(route, i)));
 }
 
+static bool any_between_hosts(GPtrArray *routes)
+{
+    EACH (struct route, route, routes)
+        if (route->hosts > 1)
+            return true;
+    return false;
+}
+
+static void blame(const struct inquiry *inquiry, struct suspect *suspect, GHashTable *places,
+                  place_of *place)
+{
+    EACH (struct rank, rank, inquiry->team->ranks)
+        if (g_hash_table_contains(places, place(rank)))
+            g_ptr_array_add(suspect->culprits, rank);
+}
+
+static char *locate(const struct inquiry *inquiry, struct suspect *suspect, GPtrArray *sound_routes)
+{
+    g_autoptr(GHashTable) ranks = intersect(suspect, as_rank);
+    g_autoptr(GHashTable) hosts = intersect(suspect, as_host);
+    GPtrArray *culprits = suspect->culprits;
+    bool between_hosts = slow_at(suspect, 0)->hosts > 1;
+    bool has_other_hosts = as_host(TEAM_RANK(inquiry, 0)) !=
+                           as_host(TEAM_RANK(inquiry, inquiry->team->ranks->len - 1));
+    if (inquiry->shares_gpu)
+        return g_strdup(
+            "Some transfers are slow, among ranks that share a GPU and its host's cores.");
+    if (between_hosts && !any_between_hosts(sound_routes)) {
+        suspect->cause = CAUSE_SLOW_TRANSPORT;
+        return g_strdup(
+            "All transfers between hosts have slowed down; no link or host stands out.");
+    }
+    if (between_hosts)
+        clear_hosts(hosts, sound_routes);
+    if (g_hash_table_size(ranks) == 2) {
+        blame(inquiry, suspect, ranks, as_rank);
+        return g_strdup_printf("The link between %s and %s is slow.",
+                               words_rank(culprits->pdata[0]), words_rank(culprits->pdata[1]));
+    }
+    if (g_hash_table_size(hosts) == 1 &&
+        (between_hosts || (has_other_hosts && g_hash_table_size(ranks) != 1))) {
+        blame(inquiry, suspect, hosts, as_host);
+        return g_strdup_printf("Transfers %s %s (%s) are slow.",
+                               between_hosts ? "to and from" : "within",
+                               (char *)as_host(culprits->pdata[0]), words_ranks(culprits));
+    }
+    if (g_hash_table_size(ranks) == 1) {
+        blame(inquiry, suspect, ranks, as_rank);
+        return g_strdup_printf("Transfers to and from %s are slow.",
+                               words_rank(culprits->pdata[0]));
+    }
+    return g_strdup_printf("Transfers %s%s are slow; no one link stands out.",
+                           words_route(slow_at(suspect, 0)),
+                           suspect->routes->len > 1 ? " and others" : "");
+}
+
 void locate_slow_routes(const struct inquiry *inquiry, struct suspect *suspect,
                         GPtrArray *sound_routes)
 {
     add_evidence(suspect);
-    g_autoptr(GHashTable) ranks = intersect(suspect, as_rank);
-    g_autoptr(GHashTable) hosts = intersect(suspect, as_host);
-    if (g_hash_table_size(hosts) > 1)
-        clear_hosts(hosts, sound_routes);
-    unsigned common = g_hash_table_size(ranks);
-    bool is_host = common == 0 && g_hash_table_size(hosts) == 1 && sound_routes->len > 0;
-    EACH (struct rank, rank, inquiry->team->ranks)
-        if (is_host ? g_hash_table_contains(hosts, as_host(rank))
-                    : common <= 2 && g_hash_table_contains(ranks, rank))
-            g_ptr_array_add(suspect->culprits, rank);
-    struct rank **culprits = (struct rank **)suspect->culprits->pdata;
-    if (is_host)
-        suspect->summary =
-            g_strdup_printf("Transfers through %s (%s) are slow.", culprits[0]->process->host,
-                            words_ranks(suspect->culprits));
-    else if (common == 2)
-        suspect->summary = g_strdup_printf("The link between %s and %s is slow.",
-                                           words_rank(culprits[0]), words_rank(culprits[1]));
-    else if (common == 1)
-        suspect->summary = g_strdup_printf("Transfers through %s are slow.", words_rank(*culprits));
-    else
-        suspect->summary = g_strdup_printf("Transfers %s%s are slow; no one link stands out.",
-                                           words_route(slow_at(suspect, 0)),
-                                           suspect->routes->len > 1 ? " and others" : "");
+    suspect->summary = locate(inquiry, suspect, sound_routes);
 }

@@ -24,11 +24,6 @@ struct remedy_options {
     double costs[REMEDY_COUNT]; // seconds for which the job stands still
 };
 
-#define REMEDY_DEFAULTS                                                                            \
-    {                                                                                              \
-        .costs = { 0, 10, 120, 600 }                                                               \
-    }
-
 struct replica_share {
     GPtrArray *ranks;
     int micro_batches;

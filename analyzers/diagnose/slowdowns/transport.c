@@ -83,6 +83,8 @@ bool suspect_transport(struct inquiry *inquiry)
                                           episode_between(0, steps, steps), remove_slow_routes);
     const struct process *first = ((struct rank *)ranks->pdata[0])->process;
     suspect->routes = g_steal_pointer(&routes);
+    suspect->action =
+        "Unset NCCL_IB_DISABLE and NCCL_NET, and give the job /dev/infiniband and libibverbs.";
     suspect->summary = g_strdup("NCCL uses TCP sockets between hosts that have RDMA adapters.");
     ADD_LINE(suspect->evidence, "on %s, %s; %s has %s active RDMA adapters", words_ranks(ranks),
              reason_for_sockets(first), first->host, fact(first, FACT_HOST, "rdma-adapters"));

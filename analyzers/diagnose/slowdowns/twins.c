@@ -65,18 +65,6 @@ static float gap_of(const struct node *node)
     return node->back ? 0 : node->delay;
 }
 
-// How much slower it computes, judged mostly where the twin's gaps are long, and so least hidden.
-static double factor_of(const struct pairing *pairing)
-{
-    double own = 0, twin = 0;
-    for (unsigned i = 0; i < pairing->count; i++) {
-        double weight = gap_of(twin_at(pairing, i));
-        own += weight * gap_of(&pairing->own[i]);
-        twin += weight * weight;
-    }
-    return twin > 0 ? fmax(own / twin, 1) : 1;
-}
-
 struct weighed {
     double ratio, weight;
 };
@@ -103,19 +91,20 @@ static double factor_at(const struct pairing *pairing, double share)
     return NAN;
 }
 
-// Where communication overlaps compute, a twin computes while its last kernel waits, and its gap
-// shows little. The straggler's own gap, at the twin's speed, then says more.
-static float ideal_gap(const struct graph *graph, const struct pairing *pairing, unsigned index,
-                       double factor)
+// Gradients and weights may travel beside the compute. A twin then computes while its last kernel
+// waits, and its gap shows too little. The straggler's own gap, at the twin's speed, says more.
+static float ideal_gap(const struct layout *layout, const struct graph *graph,
+                       const struct pairing *pairing, unsigned index, double factor)
 {
     unsigned previous = (index + pairing->count - 1) % pairing->count;
     const struct node *own = &pairing->own[index], *twin = twin_at(pairing, index);
     const struct node *before = twin_at(pairing, previous);
-    float transfer = graph->meetings[before->meeting].transfer;
+    const struct meeting *meeting = &graph->meetings[before->meeting];
     float waited = before->duration - pairing->own[previous].duration;
     float computed = factor > 1 ? own->delay : own->delay - fmaxf(own->host - twin->host, 0);
-    float expected = (computed + transfer) / factor - transfer;
-    if (gap_of(twin) >= HIDDEN_SHARE * expected)
+    float expected = (computed + meeting->transfer) / factor - meeting->transfer;
+    bool may_overlap = layout_use(layout, meeting->route) == USE_DATA;
+    if (gap_of(twin) >= (may_overlap ? 1 : HIDDEN_SHARE) * expected)
         return gap_of(twin);
     return fminf(expected, gap_of(twin) + fmaxf(waited, 0));
 }
@@ -140,11 +129,12 @@ void remove_straggler(const struct inquiry *inquiry, const struct suspect *suspe
         shorten_evenly(suspect, index, variant);
         return;
     }
-    double factor = suspect->cause == CAUSE_SLOW_GPU ? factor_of(&pairing) : 1;
+    double factor =
+        suspect->cause == CAUSE_SLOW_GPU ? fmax(factor_at(&pairing, LEAST_HIDDEN), 1) : 1;
     float *delays = variant->delays + graph->first[suspect->place];
     for (unsigned i = 0; i < pairing.count; i++)
-        delays[i] =
-            pairing.own[i].back ? delays[i] / factor : ideal_gap(graph, &pairing, i, factor);
+        delays[i] = pairing.own[i].back ? delays[i] / factor
+                                        : ideal_gap(inquiry->layout, graph, &pairing, i, factor);
 }
 
 double straggler_least_factor(const struct inquiry *inquiry, const struct suspect *suspect)

@@ -62,6 +62,20 @@ static void join_route(const struct survey *survey, const struct route *route, b
     }
 }
 
+// True if the rank sends by itself to one that it also hears from, as a pipeline's stages do.
+static bool turns_back(const struct graph *graph, unsigned place)
+{
+    EACH_NODE (node, graph, place) {
+        const struct channel *channel = node_route(graph, node)->channel;
+        bool is_last = node + 1 == graph->nodes + graph->first[place + 1];
+        if (node->operation == OPERATION_SEND && !node->joined && (is_last || !node[1].joined) &&
+            g_hash_table_contains(channel->comm->channels,
+                                  channel_key(channel->destination, channel->source)))
+            return true;
+    }
+    return false;
+}
+
 // Messages make peers only where all that they connect are alike, as in a ring. A pipeline's middle
 // stages are alike too, but may hold different layers.
 static void join_rings(const struct survey *survey, unsigned *sets)
@@ -73,7 +87,8 @@ static void join_rings(const struct survey *survey, unsigned *sets)
             join_route(survey, route, false, chains);
     for (unsigned place = 0; place < survey->count; place++) {
         unsigned chain = sets_find(chains, place);
-        is_mixed[chain] |= survey->roles[place] != survey->roles[chain];
+        is_mixed[chain] |=
+            survey->roles[place] != survey->roles[chain] || turns_back(survey->graph, place);
     }
     for (unsigned place = 0; place < survey->count; place++)
         if (!is_mixed[sets_find(chains, place)])

@@ -14,27 +14,49 @@ enum {
     // A longer cycle of whole patterns is more likely one of evaluations than of accumulation.
     LONGEST_ACCUMULATION = 9,
     FEWEST_CYCLES = 9,
+    FEWEST_ACCUMULATIONS = 7,
 };
 
+// From one cut to the next. A host's pauses and waits for its GPU disturb the two measures of
+// compute in opposite ways, so a difference counts only as far as both show it.
 struct stretch {
-    float compute, calls; // logarithms
+    float own, on_gpu, calls; // over their means
     float seconds;
     bool has_scalar;
 };
 
 static struct stretch stretch_of(const struct lane *lane, unsigned first, unsigned end)
 {
-    float compute = 1e-6F, calls = 1;
-    bool has_scalar = false;
+    struct stretch stretch = {
+        .seconds = elapsed(ENTRY(lane, first - 1)->end, ENTRY(lane, end - 1)->start)};
     for (unsigned i = first; i < end; i++) {
         const struct node *node = &ENTRY(lane, i)->node;
-        compute += node->back ? 0 : node->delay - node->host;
-        calls += node->is_bulk;
-        has_scalar |= !node->is_bulk && node->operation == OPERATION_ALL_REDUCE;
+        stretch.own += node->back ? 0 : node->delay;
+        stretch.on_gpu += node->back ? 0 : node->delay - node->host;
+        stretch.calls += node->is_bulk;
+        stretch.has_scalar |= !node->is_bulk && node->operation == OPERATION_ALL_REDUCE;
     }
-    return (struct stretch){logf(compute), logf(calls),
-                            elapsed(ENTRY(lane, first - 1)->end, ENTRY(lane, end - 1)->start),
-                            has_scalar};
+    return stretch;
+}
+
+static void normalise(struct stretch *all, unsigned count)
+{
+    float compute = 1e-9F, calls = 1e-9F;
+    for (unsigned i = 0; i < count; i++) {
+        compute += all[i].on_gpu / count;
+        calls += all[i].calls / count;
+    }
+    for (unsigned i = 0; i < count; i++) {
+        all[i].own /= compute;
+        all[i].on_gpu /= compute;
+        all[i].calls /= calls;
+    }
+}
+
+static float compute_over(const struct stretch *a, const struct stretch *b)
+{
+    float own = a->own - b->own, on_gpu = a->on_gpu - b->on_gpu;
+    return own * on_gpu <= 0 ? 0 : fabsf(own) < fabsf(on_gpu) ? own : on_gpu;
 }
 
 // The mean squared difference at that lag, which is the autocorrelation upside down. Gives up once
@@ -43,11 +65,55 @@ static double difference_at(const struct stretch *all, unsigned count, unsigned 
 {
     double sum = 0;
     for (unsigned i = lag; i < count && sum <= bound * (count - lag); i++) {
-        float compute = all[i].compute - all[i - lag].compute,
-              calls = all[i].calls - all[i - lag].calls;
+        float compute = compute_over(&all[i], &all[i - lag]);
+        float calls = all[i].calls - all[i - lag].calls;
         sum += MIN(compute * compute + calls * calls, 1);
     }
     return sum / (count - lag);
+}
+
+// The median by which that phase of a cycle outlasts the phase `back` before it; 0 unless it mostly
+// does.
+static double lead_over(const struct stretch *all, unsigned count, unsigned cycle, unsigned phase,
+                        unsigned back)
+{
+    g_autoptr(GArray) leads = reals_new();
+    for (unsigned i = cycle + phase; i < count; i += cycle)
+        reals_add(leads, compute_over(&all[i], &all[i - back]));
+    return leads->len >= FEWEST_ACCUMULATIONS && reals_quantile(leads, 0.2) > 0
+               ? reals_median(leads)
+               : 0;
+}
+
+// Micro-batches differ by little but noise, and one of them has the optimizer beside it. An
+// evaluation adds more than that.
+static bool is_accumulation(const struct stretch *all, unsigned count, unsigned cycle)
+{
+    for (unsigned phase = 0; phase < cycle; phase++) {
+        unsigned back = 1;
+        for (double lead; back < cycle; back++)
+            if ((lead = lead_over(all, count, cycle, phase, back)) < LEAST_DIFFERENCE ||
+                (cycle > LONGEST_ACCUMULATION && lead > 1))
+                break;
+        if (back == cycle)
+            return true;
+    }
+    return false;
+}
+
+// A long accumulation is looked for only where a scalar, such as the gradients' norm, marks it.
+static unsigned accumulation_of(const struct stretch *all, unsigned count)
+{
+    g_autoptr(GArray) spacings = reals_new();
+    for (unsigned i = 1, last = 0; i < count; i++) {
+        reals_add(spacings, last && all[i].has_scalar ? i - last : NAN);
+        last = all[i].has_scalar ? i : last;
+    }
+    for (unsigned cycle = 2; cycle <= LONGEST_ACCUMULATION; cycle++)
+        if (is_accumulation(all, count, cycle))
+            return cycle;
+    unsigned marked = spacings->len ? reals_median(spacings) : 0;
+    return marked > LONGEST_ACCUMULATION && is_accumulation(all, count, marked) ? marked : 1;
 }
 
 static unsigned cycle_of(const struct stretch *all, unsigned count, unsigned longest)
@@ -61,7 +127,7 @@ static unsigned cycle_of(const struct stretch *all, unsigned count, unsigned lon
                        : lag % cycle ? best / AS_GOOD
                                      : best * UNEXPLAINED;
         double difference = difference_at(all, count, lag, bound);
-        if (difference < bound) {
+        if (difference < bound && best - difference > LEAST_DIFFERENCE * LEAST_DIFFERENCE) {
             best = difference;
             cycle = lag;
         }
@@ -100,9 +166,11 @@ void rhythm_join_cuts(const struct lane *lane, GArray *cuts, bool are_alike)
     // A loss or a norm is reduced at most once a step.
     if (with_scalar > count * 0.6)
         return;
+    normalise(all, count);
     unsigned longest =
         MAX(are_alike ? count / FEWEST_CYCLES : 0, MIN(LONGEST_ACCUMULATION, count / 3));
     unsigned cycle = cycle_of(all, count, MIN(longest, LONGEST_CYCLE));
+    cycle = cycle > 1 ? cycle : accumulation_of(all, count);
     for (unsigned i = first_of_cycle(all, count, cycle); i < cuts->len; i += cycle)
         at[kept++] = at[i];
     g_array_set_size(cuts, kept);
