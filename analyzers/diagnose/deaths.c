@@ -10,6 +10,8 @@
 
 // Twice the interval of the heartbeat.
 #define SIGN_OF_LIFE (20 * MILLISECOND)
+// How far apart one order to kill a job is taken to reach its hosts.
+#define KILL_SPREAD (400 * MILLISECOND)
 
 enum {
     STATUS_OF_SIGNAL = 128, // as shells and signal handlers pass one on
@@ -203,8 +205,9 @@ static bool looks_cancelled(const struct inquiry *inquiry, const struct death *f
         return 2 * survival.ranks_for_long <= survival.ranks;
     if (first->manner == MANNER_EXIT || survival.ranks_for_long || was_singled_out(job, first))
         return false;
-    return !is_alone || survival.longest < ORDERING_MARGIN ||
-           survival.last_kill > 2 * survival.first_kill;
+    bool stands_out = !survival.first_kill || (survival.first_kill > KILL_SPREAD &&
+                                               survival.last_kill <= 2 * survival.first_kill);
+    return !is_alone || survival.longest < ORDERING_MARGIN || !stands_out;
 }
 
 // The deaths that cannot be told from the first by their times. The most telling manner leads.

@@ -313,6 +313,12 @@ def test_death_before_the_launcher_ends_the_rest(lab, number, gap, expected):
     assert not (expected and number) or signal.Signals(number).name in said(report)
 
 
+@pytest.mark.parametrize(("gap", "expected"), [(0.2, []), (1, [("killed", [2])])])
+def test_sigkill_that_reaches_one_host_first(lab, gap, expected):
+    job = warmed_up().die(2, 1).end_the_rest(1 + gap, signal=None)
+    assert findings(lab.report(job.write(lab.traces))) == expected
+
+
 def test_neighbours_that_a_launcher_kills_are_victims(lab):
     job = warmed_up(8, host="node")
     job.end(1, [2], status=1).die(3, 1.2).die(1, 1.2, signal.SIGTERM)
