@@ -1,4 +1,4 @@
-libformat_a_SOURCES += tracer/format/records_policy.h \
+libformat_a_SOURCES +=  \
 	tracer/policy/conditions.c tracer/policy/conditions.h tracer/policy/lint.c \
 	tracer/policy/lint.h tracer/policy/markers.c tracer/policy/markers.h \
 	tracer/policy/name_table.h tracer/policy/names.c tracer/policy/names.h \

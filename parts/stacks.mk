@@ -1,4 +1,4 @@
-libformat_a_SOURCES += tracer/format/records_stacks.h
+libformat_a_SOURCES += 
 libanalyzers_a_SOURCES += analyzers/diagnose/stacks.c analyzers/diagnose/site_words.c \
 	analyzers/diagnose/site_words.h analyzers/model/code.c analyzers/model/code.h \
 	analyzers/diagnose/frames.c analyzers/diagnose/frames.h analyzers/model/layers.c \

@@ -2,9 +2,6 @@
 // Released numbers and fields never change: add new types, or new fields at the end of a type.
 #pragma once
 
-#include "tracer/format/records_policy.h"
-#include "tracer/format/records_stacks.h"
-
 // A field is F(name, kind). Each record starts with `time`; see enum field_kind for the kinds.
 // clang-format off
 #define FIELDS_PROCESS(F) F(pid, PLAIN) F(boot, HEX) F(spooled, PLAIN)
@@ -42,6 +39,17 @@
 #define FIELDS_BLOCKED(F) \
     F(tid, PLAIN) F(since, TICKS) F(waits_for, PLAIN) F(stream, HEX) F(device, PLAIN) F(caller, HEX)
 #define FIELDS_UNBLOCKED(F) F(tid, PLAIN)
+#define FIELDS_SIGNAL(F) \
+    F(number, PLAIN) F(code, PLAIN) F(address, HEX) F(sender, PLAIN) F(tid, PLAIN)
+#define FIELDS_STOPPED(F) F(other, HEX) F(stopped, PLAIN)
+#define FIELDS_PYTHON_LINE(F) F(id, PLAIN) F(line, PLAIN)
+#define FIELDS_PYTHON_SITE(F) F(id, PLAIN) F(native, PLAIN)
+#define FIELDS_SNAPSHOT(F) F(signal, PLAIN) F(since, TICKS) F(threads, PLAIN)
+#define FIELDS_TASK(F) F(tid, PLAIN) F(roles, PLAIN)
+#define FIELDS_TASK_LINE(F) F(tid, PLAIN) F(line, PLAIN)
+#define FIELDS_SETTING_ORIGIN(F) F(forced, PLAIN)
+#define FIELDS_SETTING_CHANGE(F) F(late, PLAIN)
+#define FIELDS_POLICY_WARNING(F)
 #define FIELDS_MAPPED(F) \
     F(address, HEX) F(size, PLAIN) F(kind, PLAIN) F(handle, HEX) F(backing, PLAIN) F(internal, PLAIN)
 #define FIELDS_UNMAPPED(F) F(address, HEX) F(size, PLAIN) F(caller, HEX) F(site, PLAIN) F(inferred, PLAIN)
@@ -85,6 +93,23 @@
     R(28, BLOCKED, blocked, EVENT, FIELDS_BLOCKED, "A driver call is slow to return. Text: which.") \
     R(29, UNBLOCKED, unblocked, EVENT, FIELDS_UNBLOCKED, "That driver call has returned.") \
     R(30, MESSAGE, message, EVENT, FIELDS_ASYNC_ERROR, "After an error. Text: NCCL's last message.") \
+    R(31, SIGNAL, signal, EVENT, FIELDS_SIGNAL, "A signal is about to end the process.") \
+    R(32, STOPPED, stopped, EVENT, FIELDS_STOPPED, "Another traced process is stopped, or resumed.") \
+    R(33, PYTHON_LINE, python_line, PROCESS, FIELDS_PYTHON_LINE, \
+      "A line of Python. Text: function, a tab, file.") \
+    R(34, PYTHON_SITE, python_site, PROCESS, FIELDS_PYTHON_SITE, \
+      "A call's Python stack. Text: ids of lines in hex.") \
+    R(35, SNAPSHOT, snapshot, EVENT, FIELDS_SNAPSHOT, "A stall or fatal signal. Its tasks follow.") \
+    R(36, TASK, task, EVENT, FIELDS_TASK, \
+      "A thread in a snapshot. Text: state, name, wait and addresses, between tabs.") \
+    R(37, TASK_LINE, task_line, EVENT, FIELDS_TASK_LINE, \
+      "A Python frame of that thread. Text: function, a tab, file.") \
+    R(40, SETTING_ORIGIN, setting_origin, PROCESS, FIELDS_SETTING_ORIGIN, \
+      "The rule or file behind a setting. Text: a line each for name, place and reason.") \
+    R(41, SETTING_CHANGE, setting_change, PROCESS, FIELDS_SETTING_CHANGE, \
+      "The job changed a setting, late if NCCL had started. Text: name=value, or name if unset.") \
+    R(42, POLICY_WARNING, policy_warning, PROCESS, FIELDS_POLICY_WARNING, \
+      "A warning about the policy or a setting. Text: the warning.") \
     R(45, MAPPED, mapped, MAPPING, FIELDS_MAPPED, "Memory is allocated or mapped at an address.") \
     R(46, UNMAPPED, unmapped, EVENT, FIELDS_UNMAPPED, "That memory is freed or unmapped.") \
     R(47, LOOKUP, lookup, EVENT, FIELDS_LOOKUP, "NCCL looks a buffer up, to register it.") \
@@ -92,6 +117,5 @@
     R(49, GRAPH, graph, EVENT, FIELDS_GRAPH, "A step in the life of a graph that holds a capture.") \
     R(50, CHECK, check, EVENT, FIELDS_CHECK, "The payload of the next call will be checked.") \
     R(51, CAPTURED_CHECK, captured_check, CAPTURE, FIELDS_CHECK, "The same, in its replays.") \
-    R(52, CHECKSUM, checksum, EVENT, FIELDS_CHECKSUM, "What a check found in a part of a buffer.") \
-    STACK_RECORDS(R) POLICY_RECORDS(R)
+    R(52, CHECKSUM, checksum, EVENT, FIELDS_CHECKSUM, "What a check found in a part of a buffer.")
 // clang-format on

@@ -143,3 +143,15 @@ enum end_kind {
     END_EXIT = 1,
     END_VANISHED, // killed by a signal, or replaced by exec
 };
+
+// The bits of a task's roles.
+enum task_role {
+    ROLE_MAIN = 1,
+    ROLE_CALLS_NCCL = 2,
+    ROLE_CALLED_LAST = 4, // it issued the process's last operation
+    ROLE_HOLDS_GIL = 8,
+    ROLE_SIGNALLED = 16,
+};
+
+// In a task's addresses, this comes before an instruction's own. The others are return addresses.
+#define EXACT_ADDRESS_MARK '='
