@@ -7,7 +7,7 @@
 #define MEMORY_HANDLE CUmemGenericAllocationHandle
 #define WAIT_BEGIN(on, stream) \
     struct driver_wait wait = wait_begin(hook->base, BLOCKED_ON_##on, stream, CALLER())
-#define WAIT_END wait_end(&wait)
+#define WAIT_END wait_end(&wait, result)
 #define FREE_BEGIN int64_t serial = memory_serial()
 #define FREE_END(address, size) if (OK) memory_freed(address, size, serial, CALLER())
 #define SHARED(with, ...) if (OK) memory_shared(SHARE_WITH_##with, __VA_ARGS__, CALLER())

@@ -6,6 +6,7 @@
 
 #include "interpose/calls.h"
 #include "interpose/captures.h"
+#include "interpose/errors.h"
 #include "interpose/export.h"
 #include "interpose/hook_table.h"
 #include "interpose/launches.h"
@@ -46,8 +47,10 @@ static struct driver_wait wait_begin(const char *function, enum blocked_on waits
         blocking_begin(function, waits_for, stream, driver_current_device(), caller)};
 }
 
-static void wait_end(const struct driver_wait *wait)
+static void wait_end(const struct driver_wait *wait, CUresult result)
 {
+    if (wait->call)
+        errors_note_driver(result);
     blocking_end(wait->call);
     // Time that a host spends waiting for its GPU is not the host's lateness.
     if (wait->since && clock_ticks() - wait->since > SHORTEST_WAIT_TICKS)

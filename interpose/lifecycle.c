@@ -173,7 +173,7 @@ void lifecycle_review_settings(void)
 // Python's multiprocessing leaves this way, which must not look like a kill.
 static _Noreturn void exit_at_once(int status)
 {
-    session_note_exit(status);
+    session_exit_at_once(status);
     if (real_exit)
         real_exit(status);
     for (;;)

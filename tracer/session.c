@@ -61,22 +61,35 @@ bool session_open(const char *trace_directory)
     return false;
 }
 
-void session_note_exit(int exit_status)
+// A vfork child shares this memory.
+static bool is_own_trace(void)
 {
-    // A vfork child shares this memory.
-    if (!session_is_recording() || getpid() != owner)
-        return;
+    return session_is_recording() && getpid() == owner;
+}
+
+static void note_exit(int exit_status)
+{
     signals_before_exit();
     spool->end_status = exit_status & 0xff;
     spool->end_ticks = clock_ticks();
 }
 
+void session_exit_at_once(int exit_status)
+{
+    if (!is_own_trace())
+        return;
+    note_exit(exit_status);
+    // Rings in ordinary memory go with the process.
+    if (!spool_outlives_process())
+        drain_finish(exit_status & 0xff, EXIT_PATIENCE);
+}
+
 void session_close(int exit_status)
 {
-    if (!session_is_recording() || getpid() != owner)
+    if (!is_own_trace())
         return;
     gpu_stop();
-    session_note_exit(exit_status);
+    note_exit(exit_status);
     watcher_stop();
     // What did not reach the disk stays in the spool, to be salvaged.
     if (drain_finish(exit_status & 0xff, EXIT_PATIENCE))

@@ -15,7 +15,7 @@ static inline bool session_is_recording(void)
 bool session_open(const char *trace_directory);
 // Closes the trace, waiting for the disk for a bounded time.
 void session_close(int exit_status);
-// For exits that run no handlers. Async-signal-safe.
-void session_note_exit(int exit_status);
+// For exits that run no handlers. It waits for the disk only where there is no spool.
+void session_exit_at_once(int exit_status);
 // A forked child starts with no trace, and opens its own if it calls NCCL.
 void session_forget_after_fork(void);

@@ -1,7 +1,8 @@
 """What the library records of the driver's calls, and of the host."""
 
 import pytest
-from harness import LAGGARD, PROGRAMS, findings, noted
+from harness import JOB, LAGGARD, PROGRAMS, findings, noted
+from scenarios.confinement import with_own_shm
 
 HABITS = PROGRAMS / "habits"
 
@@ -83,3 +84,19 @@ def test_rdma_adapters_are_counted(lab, redirect, is_open):
         pytest.skip("the kernel refuses a mount namespace")
     facts = {event["text"] for event in lab.events("fact")}
     assert {"rdma-adapters=2", f"rdma-open={is_open}"} <= facts, done.stderr
+
+
+def test_sticky_error_is_recorded_without_marks(lab):
+    lab.trace(JOB, "--steps", 14, "--fault", "gpu-error", env={"LAGGARD_GPU": "off"})
+    assert [event["result"] for event in lab.events("gpu_error")] == [719]
+
+
+def test_exit_at_once_with_no_spool_loses_nothing(lab):
+    if lab.run(*with_own_shm("1m", "true")).returncode != 0:
+        pytest.skip("the kernel refuses a mount namespace")
+    job = [LAGGARD, "run", "-o", lab.traces, "--", HABITS, "start", "call=5", "_exit=7"]
+    env = {"LAGGARD_SPOOL": None, "XDG_RUNTIME_DIR": None}
+    assert lab.run(*with_own_shm("1m", *job), env=env).returncode == 7
+    report = lab.report()
+    assert noted(report, "no spool")
+    assert (report["ranks"][0]["operations"], report["ranks"][0]["exit_status"]) == (5, 7)

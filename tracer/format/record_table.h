@@ -83,7 +83,7 @@
     R(18, REPLAY, replay, EVENT, FIELDS_REPLAY, "A graph launch runs a capture.") \
     R(19, WAIT, wait, EVENT, FIELDS_WAIT, "A thread that calls NCCL has waited for its GPU.") \
     R(20, ASYNC_ERROR, async_error, EVENT, FIELDS_ASYNC_ERROR, "The job polled and got an error.") \
-    R(21, GPU_ERROR, gpu_error, EVENT, FIELDS_GPU_ERROR, "The driver failed a query of a mark.") \
+    R(21, GPU_ERROR, gpu_error, EVENT, FIELDS_GPU_ERROR, "The driver failed a wait, or a query of a mark.") \
     R(22, GPU_CLOCK, gpu_clock, PROCESS, FIELDS_GPU_CLOCK, "What times kernels from now on.") \
     R(23, THREAD, thread, EVENT, FIELDS_THREAD, "The thread whose number is in call ids.") \
     R(24, RETIRE, retire, EVENT, FIELDS_RETIRE, "Later segments need not repeat a definition.") \

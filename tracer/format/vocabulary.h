@@ -64,7 +64,7 @@ enum fact_kind {
     FACT_VERSION,
     FACT_LAUNCHER,
     FACT_SETTING,
-    FACT_HOST, // architecture, rdma-adapters, rdma-open, and shm-free after a failed creation
+    FACT_HOST, // architecture, rdma-adapters, rdma-open, and shm-free after an error
     FACT_KIND_COUNT,
 };
 
