@@ -75,7 +75,7 @@ static void close_first(struct channel *channel)
         agreed &= matching_agree(MATCH_OP(match, 0), MATCH_OP(match, i));
         MATCH_OP(match, i)->member->process->unmatched--;
     }
-    progress_observe(channel, match);
+    bool ran_freely = progress_observe(channel, match);
     if (agreed && !channel->mismatch)
         aspects_compare(channel, match);
     if (!agreed)
@@ -83,7 +83,7 @@ static void close_first(struct channel *channel)
     if (!agreed && !channel->mismatch)
         channel->mismatch = g_array_ref(match->ops);
     history_observe(channel, match);
-    if (!channel->mismatch && operation_synchronises(MATCH_OP(match, 0)->operation) &&
+    if (ran_freely && !channel->mismatch && operation_synchronises(MATCH_OP(match, 0)->operation) &&
         (int)match->ops->len == channel->traced) {
         clocks_observe(channel->comm, match->ops);
         lateness_observe(channel->comm, match->ops);

@@ -99,7 +99,7 @@ static void note_issued(struct channel *channel, const struct op *op)
     member->rank->last_issued = MAX(member->rank->last_issued, op->entered);
 }
 
-void progress_observe(struct channel *channel, const struct match *match)
+bool progress_observe(struct channel *channel, const struct match *match)
 {
     bool lacks_a_rank = anyone_never_issued(channel, match), aborted = false;
     for (unsigned i = 0; i < match->ops->len; i++)
@@ -125,6 +125,7 @@ void progress_observe(struct channel *channel, const struct match *match)
     if (finished == match->ops->len && finished > 1 &&
         operation_synchronises(MATCH_OP(match, 0)->operation))
         rough_clocks_observe(match->ops);
+    return !aborted;
 }
 
 // Whether it aborted, and issued nothing afterwards.

@@ -319,6 +319,16 @@ def test_sigkill_that_reaches_one_host_first(lab, gap, expected):
     assert findings(lab.report(job.write(lab.traces))) == expected
 
 
+def test_kernels_that_aborts_end_do_not_align_clocks(lab):
+    job = StagedJob(2)
+    pair = job.comm([0, 1])
+    for rank, time in enumerate([2, 62]):
+        job.call(rank, job.world, "abort", time)
+        job.issue(rank, pair, "all-reduce", 1, time + 0.01)
+    report = diagnose(lab, job.end(3, [0], status=1), after=63)
+    assert [rank["clock_offset_ns"] for rank in report["ranks"]] == [0, 0]
+
+
 def test_neighbours_that_a_launcher_kills_are_victims(lab):
     job = warmed_up(8, host="node")
     job.end(1, [2], status=1).die(3, 1.2).die(1, 1.2, signal.SIGTERM)
