@@ -95,8 +95,7 @@ def test_exit_at_once_with_no_spool_loses_nothing(lab):
     if lab.run(*with_own_shm("1m", "true")).returncode != 0:
         pytest.skip("the kernel refuses a mount namespace")
     job = [LAGGARD, "run", "-o", lab.traces, "--", HABITS, "start", "call=5", "_exit=7"]
-    env = {"LAGGARD_SPOOL": None, "XDG_RUNTIME_DIR": None}
-    assert lab.run(*with_own_shm("1m", *job), env=env).returncode == 7
+    assert lab.run(*with_own_shm("64m", *job)).returncode == 7
     report = lab.report()
     assert noted(report, "no spool")
     assert (report["ranks"][0]["operations"], report["ranks"][0]["exit_status"]) == (5, 7)
