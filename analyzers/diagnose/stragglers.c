@@ -9,7 +9,9 @@
 
 // Slowdowns of the job. Imbalance needs more, since every job has some.
 #define LEAST_FROM_CULPRIT 1.045
-#define LEAST_FROM_IMBALANCE 1.08
+#define LEAST_FROM_IMBALANCE 1.095
+#define WHILE_ACTIVE 1.1
+#define PLAINLY_UNEVEN 1.2
 // Of a rank's own work, to be worth a note where it costs nothing.
 #define WORTH_WATCHING 1.1
 
@@ -29,12 +31,35 @@ static int costliest_first(const void *left, const void *right)
     return COMPARE((*b)->lost, (*a)->lost);
 }
 
+// One that comes in bursts may cost less over all, if it costs more while it is there.
+static bool is_costly(const struct suspect *suspect, double least)
+{
+    // A replay makes too little of uneven compute that overlaps communication.
+    if (suspect->cause == CAUSE_DATA_IMBALANCE && suspect->ratio >= PLAINLY_UNEVEN)
+        least = 1 + (least - 1) / 3;
+    bool is_bursty = suspect->cause == CAUSE_ROTATING_PAUSE || episode_is_bursty(&suspect->episode);
+    return suspect->slowdown >= least ||
+           (is_bursty && suspect->peak >= WHILE_ACTIVE && suspect->slowdown - 1 >= (least - 1) / 3);
+}
+
+// Ranks that are late on one host have one cause, even if only some of them hold the job up.
+static const char *late_host_of(const struct suspect *suspect)
+{
+    bool is_clear = suspect->cause == CAUSE_LATE_HOST && suspect->ratio >= WORTH_WATCHING;
+    return is_clear ? ((struct rank *)suspect->culprits->pdata[0])->process->host : NULL;
+}
+
 static void keep_costly(struct inquiry *inquiry, unsigned first, double least)
 {
     cost_suspects(inquiry, first);
+    g_autoptr(GHashTable) late_hosts = g_hash_table_new(g_str_hash, g_str_equal);
+    EACH (struct suspect, suspect, inquiry->suspects)
+        if (late_host_of(suspect) && is_costly(suspect, least))
+            g_hash_table_add(late_hosts, (void *)late_host_of(suspect));
     for (unsigned i = first, watched = 0; i < inquiry->suspects->len;) {
         const struct suspect *suspect = inquiry->suspects->pdata[i];
-        if (suspect->slowdown >= least) {
+const char *host = late_host_of(suspect);
+if (is_costly(suspect, least) || (host && g_hash_table_contains(late_hosts, host))) {
             i++;
             continue;
         }

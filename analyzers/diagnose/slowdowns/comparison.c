@@ -4,6 +4,7 @@
 
 #define SMALLEST_LATENESS 5e-6 // seconds; below this, launch jitter is as large
 #define LEAST_CHANCE 0.005
+#define RARELY 0.1
 #define FAR_LATER 4
 #define CLEARLY_MORE 1.15
 
@@ -151,6 +152,20 @@ static double keep_alike(const float *excess, unsigned steps, struct episode *ep
     return sum;
 }
 
+// A rank that slows by degrees was a little late before it was clearly so.
+static void trace_back(const struct comparison *comparison, unsigned series, struct episode *episode)
+{
+    int margin = 0;
+    while (margin < MARGIN_COUNT - 1 && comparison->chances[margin] > RARELY)
+        margin++;
+    while (episode->first >= 2 && is_late(comparison, series, episode->first - 2, margin) &&
+           (is_late(comparison, series, episode->first - 1, margin) ||
+            (episode->first >= 3 && is_late(comparison, series, episode->first - 3, margin)))) {
+        episode->active[--episode->first] = true;
+        episode->count++;
+    }
+}
+
 // Margins are tried from the widest, so that noise can neither make long, occasional pauses look
 // frequent nor blur an onset. A narrower one must account for clearly more time.
 enum lateness comparison_finds(const struct comparison *comparison, unsigned series,
@@ -178,6 +193,7 @@ enum lateness comparison_finds(const struct comparison *comparison, unsigned ser
     }
     if (most > 0) {
         g_free(pauses.active);
+        trace_back(comparison, series, episode);
         return LATE_OFTEN;
     }
     *episode = pauses;

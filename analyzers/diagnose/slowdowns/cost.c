@@ -129,6 +129,7 @@ void cost_suspects(struct inquiry *inquiry, unsigned first)
         struct suspect *suspect = inquiry->suspects->pdata[i];
         bool is_rough = suspect->place >= 0 && i - first >= MOST_REPLAYED;
         double slowdown = is_rough ? roughly(inquiry, suspect) : slowdown_from(inquiry, suspect);
+        suspect->peak = slowdown;
         suspect->slowdown = spread_over(inquiry, &suspect->episode, slowdown, &suspect->lost);
     }
 }

@@ -108,6 +108,19 @@ struct episode episode_between(unsigned first, unsigned end, unsigned count)
     return episode;
 }
 
+void episode_fill(struct episode *episode, unsigned longest)
+{
+    for (unsigned last = episode->first, i = last + 1; i < episode->end; i++) {
+        if (!episode->active[i])
+            continue;
+        if (i - last - 1 <= longest) {
+            memset(episode->active + last, true, i - last);
+            episode->count += i - last - 1;
+        }
+        last = i;
+    }
+}
+
 // The share of its hits that have another one that many steps later, give or take the slack.
 static double recurrence(const struct episode *episode, unsigned lag, unsigned slack)
 {
@@ -116,6 +129,11 @@ static double recurrence(const struct episode *episode, unsigned lag, unsigned s
         recurring +=
             episode->active[i] && memchr(episode->active + i + lag - slack, true, 2 * slack + 1);
     return recurring / (episode->count - 2.0);
+}
+
+bool episode_is_bursty(const struct episode *episode)
+{
+    return recurrence(episode, 1, 0) > 0.7;
 }
 
 bool episode_is_occasional(const struct inquiry *inquiry, const struct episode *episode)

@@ -10,7 +10,8 @@
 #define CHANCE_OF_SPREAD 0.1
 
 enum {
-    FEWEST_PAUSERS = 3
+    FEWEST_PAUSERS = 3,
+    CHANCE_STEPS = 5,
 };
 
 static float part_of(const struct effort *effort, bool on_host)
@@ -132,25 +133,38 @@ static double spread_in(const struct inquiry *inquiry, const struct step *step)
     return reals_median(distances);
 }
 
+// The widest spread that recurs marks the episode best, since a sound job has some too.
+static bool find_uneven_steps(const float *spreads, unsigned steps, struct episode *episode)
+{
+    g_autofree bool *hits = g_new(bool, steps);
+    g_autoptr(GArray) known = reals_new();
+    for (unsigned step = 0; step < steps; step++)
+        reals_add(known, spreads[step]);
+    double bounds[] = {fmax(reals_quantile(known, 0.9) / 2, LEAST_SPREAD), LEAST_SPREAD};
+    for (unsigned i = 0; i < G_N_ELEMENTS(bounds); i++) {
+        for (unsigned step = 0; step < steps; step++)
+            hits[step] = spreads[step] > bounds[i];
+        if (episode_find(hits, steps, CHANCE_OF_SPREAD, 1, episode))
+            return true;
+    }
+    return false;
+}
+
 void suspect_uneven_data(struct inquiry *inquiry)
 {
     unsigned steps = inquiry->steps->len;
-    g_autofree bool *hits = g_new(bool, steps);
     g_autofree float *spreads = g_new(float, steps);
-    for (unsigned step = 0; step < steps; step++) {
+    for (unsigned step = 0; step < steps; step++)
         spreads[step] = spread_in(inquiry, STEP(inquiry, step));
-        hits[step] = spreads[step] > LEAST_SPREAD;
-    }
     struct episode episode;
-    if (!episode_find(hits, steps, CHANCE_OF_SPREAD, 1, &episode))
+    if (!find_uneven_steps(spreads, steps, &episode))
         return;
     // Steps that happen to be even belong to it too.
-    struct episode whole =
-        episode_between(episode.first, episode.lasts ? steps : episode.end, steps);
-    g_free(episode.active);
-    struct suspect *suspect = suspect_add(inquiry, CAUSE_DATA_IMBALANCE, whole, remove_unevenness);
+    episode_fill(&episode, CHANCE_STEPS);
+    struct suspect *suspect = suspect_add(inquiry, CAUSE_DATA_IMBALANCE, episode, remove_unevenness);
+    suspect->ratio = 1 + episode_mean(&episode, spreads);
     suspect->summary =
         g_strdup("Compute differs between ranks, and from step to step; no host is bad.");
     ADD_LINE(suspect->evidence, "the typical rank is %.0f%% from the mean of its peers, either way",
-             100 * episode_mean(&whole, spreads));
+             100 * (suspect->ratio - 1));
 }

@@ -51,6 +51,7 @@ struct suspect {
     double extra;        // seconds in a step in which it is active
     double ratio;        // against what it is compared with
     double slowdown;     // of the job, from its first step to its last
+    double peak; // the same, in the steps in which it is active
     double lost;         // seconds of the job's time
     GPtrArray *evidence;
     char *summary;
@@ -87,6 +88,9 @@ double episode_find(const bool *hits, unsigned count, double chance, double trie
 // Some step must be active.
 struct episode episode_from(const bool *active, unsigned count);
 struct episode episode_between(unsigned first, unsigned end, unsigned count);
+// Makes rests of up to that many steps active.
+void episode_fill(struct episode *episode, unsigned longest);
+bool episode_is_bursty(const struct episode *episode);
 // True of isolated hits that are rare or regularly spaced, as checkpoints are.
 bool episode_is_occasional(const struct inquiry *inquiry, const struct episode *episode);
 

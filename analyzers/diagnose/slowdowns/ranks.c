@@ -142,8 +142,15 @@ static void examine_all(struct inquiry *inquiry, const GArray *places, bool are_
     struct comparison *comparison = efforts_of(inquiry, places);
     are_peers ? comparison_settle(comparison) : settle_by_own_past(comparison);
     comparison_count(comparison);
+    unsigned before = inquiry->suspects->len;
     for (unsigned series = 0; series < places->len; series++)
         examine(inquiry, comparison, places, series);
+    // If most are slow, each at its own times, it is the work that varies.
+    if (2 * (inquiry->suspects->len - before) > places->len) {
+        g_ptr_array_set_size(inquiry->suspects, before);
+        for (unsigned series = 0; series < places->len; series++)
+            inquiry->is_explained[*AT(places, unsigned, series)] = false;
+    }
     comparison_free(comparison);
 }
 

@@ -5,6 +5,7 @@
 
 // A cycle must leave less than this share of the differences between neighbouring stretches.
 #define UNEXPLAINED 0.5
+#define DEVIATIONS 3.3
 #define AS_GOOD 1.3
 #define LEAST_DIFFERENCE 0.03
 
@@ -14,7 +15,6 @@ enum {
     // A longer cycle of whole patterns is more likely one of evaluations than of accumulation.
     LONGEST_ACCUMULATION = 9,
     FEWEST_CYCLES = 9,
-    FEWEST_ACCUMULATIONS = 7,
 };
 
 // From one cut to the next. A host's pauses and waits for its GPU disturb the two measures of
@@ -78,27 +78,27 @@ static double lead_over(const struct stretch *all, unsigned count, unsigned cycl
                         unsigned back)
 {
     g_autoptr(GArray) leads = reals_new();
-    for (unsigned i = cycle + phase; i < count; i += cycle)
-        reals_add(leads, compute_over(&all[i], &all[i - back]));
-    return leads->len >= FEWEST_ACCUMULATIONS && reals_quantile(leads, 0.2) > 0
-               ? reals_median(leads)
-               : 0;
+    double signs = 0;
+    for (unsigned i = cycle + phase; i < count; i += cycle) {
+        float lead = compute_over(&all[i], &all[i - back]);
+        reals_add(leads, lead);
+        signs += COMPARE(lead, 0);
+    }
+    return leads->len && signs >= DEVIATIONS * sqrt(leads->len) ? reals_median(leads) : 0;
 }
 
-// Micro-batches differ by little but noise, and one of them has the optimizer beside it. An
-// evaluation adds more than that.
-static bool is_accumulation(const struct stretch *all, unsigned count, unsigned cycle)
+// Micro-batches differ by little but noise, and one of them has the optimizer beside it. Returns by
+// how much that one outlasts all the others. An evaluation adds more than an optimizer does.
+static double optimizer_in(const struct stretch *all, unsigned count, unsigned cycle)
 {
+    double most = 0;
     for (unsigned phase = 0; phase < cycle; phase++) {
-        unsigned back = 1;
-        for (double lead; back < cycle; back++)
-            if ((lead = lead_over(all, count, cycle, phase, back)) < LEAST_DIFFERENCE ||
-                (cycle > LONGEST_ACCUMULATION && lead > 1))
-                break;
-        if (back == cycle)
-            return true;
+        double least = INFINITY;
+        for (unsigned back = 1; back < cycle && least > most; back++)
+            least = fmin(least, lead_over(all, count, cycle, phase, back));
+        most = fmax(most, least);
     }
-    return false;
+    return cycle > LONGEST_ACCUMULATION && most > 1 ? 0 : most;
 }
 
 // A long accumulation is looked for only where a scalar, such as the gradients' norm, marks it.
@@ -109,11 +109,15 @@ static unsigned accumulation_of(const struct stretch *all, unsigned count)
         reals_add(spacings, last && all[i].has_scalar ? i - last : NAN);
         last = all[i].has_scalar ? i : last;
     }
-    for (unsigned cycle = 2; cycle <= LONGEST_ACCUMULATION; cycle++)
-        if (is_accumulation(all, count, cycle))
-            return cycle;
     unsigned marked = spacings->len ? reals_median(spacings) : 0;
-    return marked > LONGEST_ACCUMULATION && is_accumulation(all, count, marked) ? marked : 1;
+    unsigned best = 1;
+    double most = LEAST_DIFFERENCE / 2;
+    for (unsigned cycle = 2; cycle <= MAX(marked, LONGEST_ACCUMULATION); cycle++) {
+        double lead = cycle <= LONGEST_ACCUMULATION || cycle == marked ? optimizer_in(all, count, cycle) : 0;
+        best = lead > most ? cycle : best;
+        most = fmax(most, lead);
+    }
+    return best;
 }
 
 static unsigned cycle_of(const struct stretch *all, unsigned count, unsigned longest)
@@ -170,7 +174,9 @@ void rhythm_join_cuts(const struct lane *lane, GArray *cuts, bool are_alike)
     unsigned longest =
         MAX(are_alike ? count / FEWEST_CYCLES : 0, MIN(LONGEST_ACCUMULATION, count / 3));
     unsigned cycle = cycle_of(all, count, MIN(longest, LONGEST_CYCLE));
-    cycle = cycle > 1 ? cycle : accumulation_of(all, count);
+    unsigned accumulation = accumulation_of(all, count);
+    if (accumulation > 1 && difference_at(all, count, cycle, INFINITY) > UNEXPLAINED * difference_at(all, count, accumulation, INFINITY))
+        cycle = accumulation;
     for (unsigned i = first_of_cycle(all, count, cycle); i < cuts->len; i += cycle)
         at[kept++] = at[i];
     g_array_set_size(cuts, kept);
