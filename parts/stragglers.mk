@@ -19,3 +19,6 @@ libanalyzers_a_SOURCES += \
 	analyzers/model/pace/team.c analyzers/model/statistics.h analyzers/render/pace_text.c \
 	analyzers/render/pace_text.h
 laggard_SOURCES += analyzers/cli/remedies.h
+TESTS += tests/analyzers/test_steps.py
+TESTS += tests/analyzers/test_causes.py
+TESTS += tests/analyzers/test_advice.py

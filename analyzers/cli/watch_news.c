@@ -15,6 +15,7 @@ struct standing {
     json_t *finding; // NULL until it has been told
     int64_t first_seen, last_seen;
     int64_t operations; // the job's, by then
+    int urgency;        // the highest that was told
     bool is_present;
     bool was_replaced;
     bool hook_has_run;
@@ -105,6 +106,19 @@ static bool follows_a_wait(const json_t *finding)
     return g_strv_contains(kinds, text_at(finding, "kind"));
 }
 
+// Grows with a slowdown's tier, and with each step up its ladder of advice.
+static int urgency_of(const json_t *finding)
+{
+    int urgency = 0;
+    for (enum tier tier = TIER_WATCH; tier <= TIER_NOW; tier++)
+        urgency += strcmp(text_at(finding, "tier"), tier_name(tier)) == 0 ? tier : 0;
+    size_t index;
+    json_t *rung;
+    json_array_foreach(json_object_get(finding, "advice"), index, rung) urgency +=
+        json_is_true(json_object_get(rung, "recommended")) ? index : 0;
+    return urgency;
+}
+
 // True if it is new.
 static bool compare_finding(const struct news *news, json_t *look, size_t index, bool last)
 {
@@ -117,12 +131,15 @@ static bool compare_finding(const struct news *news, json_t *look, size_t index,
     standing->operations = number_at(look, "operations");
     standing->is_present = true;
     standing->was_replaced = false;
-    if (!last && !follows_a_wait(finding) && live_now() - standing->first_seen < SETTLING_TIME)
+    bool has_settled = last || follows_a_wait(finding) || is_slowdown(finding);
+    if (!has_settled && live_now() - standing->first_seen < SETTLING_TIME)
         return is_new;
-    if (strcmp(text_at(finding, "confidence"), text_at(standing->finding, "confidence")) != 0)
+    if (strcmp(text_at(finding, "confidence"), text_at(standing->finding, "confidence")) != 0 ||
+        urgency_of(finding) > standing->urgency)
         news_tell(news, standing->finding ? "changed" : "finding", finding, text ?: "\n");
     json_decref(standing->finding);
     standing->finding = json_incref(finding);
+    standing->urgency = MAX(standing->urgency, urgency_of(finding));
     run_hook(news, standing);
     return is_new;
 }

@@ -56,6 +56,7 @@ struct diagnosis {
     GPtrArray *notes;
     GHashTable *conditions; // struct rank to a constant word for what it was last doing
     double slowdown;        // 0 if unknown
+    double run_slowdown;    // the same over the whole run
     double gpu_hours;       // lost to it
     struct pacing *pacing;  // NULL if unknown
     struct remedy_options options;

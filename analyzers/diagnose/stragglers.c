@@ -58,8 +58,8 @@ static void keep_costly(struct inquiry *inquiry, unsigned first, double least)
             g_hash_table_add(late_hosts, (void *)late_host_of(suspect));
     for (unsigned i = first, watched = 0; i < inquiry->suspects->len;) {
         const struct suspect *suspect = inquiry->suspects->pdata[i];
-const char *host = late_host_of(suspect);
-if (is_costly(suspect, least) || (host && g_hash_table_contains(late_hosts, host))) {
+        const char *host = late_host_of(suspect);
+        if (is_costly(suspect, least) || (host && g_hash_table_contains(late_hosts, host))) {
             i++;
             continue;
         }
@@ -154,6 +154,7 @@ static void examine_team(struct inquiry *inquiry)
     find_suspects(inquiry);
     double lost, sum = 0;
     diagnosis->slowdown = fmax(diagnosis->slowdown, cost_total(inquiry, &lost));
+    diagnosis->run_slowdown = fmax(diagnosis->run_slowdown, cost_of_run(inquiry, lost));
     diagnosis->gpu_hours += lost * inquiry->team->ranks->len / 3600;
     g_ptr_array_sort(inquiry->suspects, costliest_first);
     EACH (struct suspect, suspect, inquiry->suspects)

@@ -134,6 +134,8 @@ static json_t *layout_json(const struct pacing *pacing)
 static void add_pacing(json_t *root, const struct diagnosis *diagnosis)
 {
     const struct pacing *pacing = diagnosis->pacing;
+    json_object_set_new(root, "run_slowdown",
+                        pacing ? json_real(diagnosis->run_slowdown) : json_null());
     json_object_set_new(root, "gpu_hours_lost",
                         pacing ? json_real(diagnosis->gpu_hours) : json_null());
     json_object_set_new(root, "steps", pacing ? steps_json(pacing) : json_null());

@@ -168,6 +168,9 @@ static const char *words_restart(const struct suspect *suspect)
     const char *first = ((struct rank *)suspect->culprits->pdata[0])->process->host;
     const char *last =
         ((struct rank *)suspect->culprits->pdata[suspect->culprits->len - 1])->process->host;
+    if (g_str_equal(first, "unknown host"))
+        return words_format("checkpoint, and restart with %s moved",
+                            words_ranks(suspect->culprits));
     return g_str_equal(first, last)
                ? words_format("checkpoint, and restart without %s", first)
                : words_format("checkpoint, and restart without %s or without %s", first, last);

@@ -153,14 +153,20 @@ static double keep_alike(const float *excess, unsigned steps, struct episode *ep
 }
 
 // A rank that slows by degrees was a little late before it was clearly so.
-static void trace_back(const struct comparison *comparison, unsigned series, struct episode *episode)
+static void trace_back(const struct comparison *comparison, unsigned series,
+                       struct episode *episode)
 {
     int margin = 0;
     while (margin < MARGIN_COUNT - 1 && comparison->chances[margin] > RARELY)
         margin++;
-    while (episode->first >= 2 && is_late(comparison, series, episode->first - 2, margin) &&
-           (is_late(comparison, series, episode->first - 1, margin) ||
-            (episode->first >= 3 && is_late(comparison, series, episode->first - 3, margin)))) {
+    const float *excess = comparison_row(comparison, comparison->excess, series);
+    for (unsigned first; (first = episode->first) > 0;) {
+        unsigned late = 0;
+        for (unsigned back = 1; back <= MIN(first, 3); back++)
+            late += is_late(comparison, series, first - back, margin);
+        if (late < 2 && !(is_late(comparison, series, first - 1, margin) &&
+                          excess[first - 1] > excess[first] / 2))
+            break;
         episode->active[--episode->first] = true;
         episode->count++;
     }

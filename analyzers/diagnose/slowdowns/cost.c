@@ -174,3 +174,11 @@ double cost_total(const struct inquiry *inquiry, double *lost)
     *lost = most + also_lost;
     return worst * together;
 }
+
+double cost_of_run(const struct inquiry *inquiry, double lost)
+{
+    double seconds = 0;
+    EACH (struct step, step, inquiry->team->steps)
+        seconds += step->weight * step->seconds;
+    return seconds / remainder_of(seconds, lost);
+}

@@ -51,7 +51,7 @@ struct suspect {
     double extra;        // seconds in a step in which it is active
     double ratio;        // against what it is compared with
     double slowdown;     // of the job, from its first step to its last
-    double peak; // the same, in the steps in which it is active
+    double peak;         // the same, in the steps in which it is active
     double lost;         // seconds of the job's time
     GPtrArray *evidence;
     char *summary;
@@ -121,6 +121,8 @@ double stage_compute(const struct layout *layout, const struct peers *stage, GPt
 void cost_suspects(struct inquiry *inquiry, unsigned first);
 // The slowdown from all suspects together, and the seconds lost to them.
 double cost_total(const struct inquiry *inquiry, double *lost);
+// The slowdown of the whole run, if it lost that many seconds.
+double cost_of_run(const struct inquiry *inquiry, double lost);
 // The time of the episode's active steps, over that time without `removed`.
 double cost_gain(const struct inquiry *inquiry, const struct episode *episode, GPtrArray *removed);
 double episode_step_time(const struct inquiry *inquiry, const struct episode *episode);
