@@ -53,9 +53,10 @@ def test_healthy_twin(lab, share_gpu, job):
 @pytest.mark.parametrize(("job", "cause", "rank", "onset", "amount"), FAULTS)
 def test_located_and_priced(lab, share_gpu, job, cause, rank, onset, amount):
     share_gpu()
-    healthy = step_time(healthy_steps(lab, job))
+    healthy = healthy_steps(lab, job)
     (steps,) = trace_steps(lab, *JOBS[job], *fault_options(job, cause, rank, onset), amount)
-    report, measured = lab.report(), step_time(steps) / healthy
+    # The report says how much slower the job has been since the slowdown began.
+    report, measured = lab.report(), step_time(steps, onset) / step_time(healthy, onset)
     print(f"{job} {amount}: slowdown {measured:.3f}; said {report['slowdown']}, {findings(report)}")
     assert findings(report) == [(cause, [rank])]
     assert report["slowdown"] == pytest.approx(measured, rel=0.05)

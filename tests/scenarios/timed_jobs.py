@@ -19,8 +19,8 @@ def trace_steps(lab, *command, name="traces"):
     return [[float(word) for word in line.split()] for line in lines]
 
 
-def step_time(steps):
-    return statistics.fmean(steps[WARM_UP:])
+def step_time(steps, first=0):
+    return statistics.fmean(steps[max(first, WARM_UP) :])
 
 
 def advised_split(report):

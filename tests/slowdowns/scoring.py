@@ -50,7 +50,9 @@ def errors(truth, report):
     if trains and truth["when"] in ("from a step", "intermittent"):
         since = report["findings"][0].get("since_step")
         yield "Onset, steps", None if since is None else since - truth["onset"]
-    yield "Slowdown of the whole run, %", relative(report.get("slowdown"), truth["slowdown"])
+    said = report.get("slowdown")
+    yield "Slowdown of the whole run, %", relative(said, truth["slowdown"])
+    yield "Slowdown while the fault acts, %", relative(said, truth["slowdown_at_fault"])
 
 
 def print_table(heads, rows):
