@@ -9,7 +9,7 @@ int command_dump(const struct command *command, char ***arguments)
                    "Processes come one after another. See laggard reference records."))
         return EXIT_BAD_INPUT;
     if (!(*arguments)[1])
-        return cli_fail("Name a trace or Flight Recorder's dumps, as a directory or as files.");
+        return cli_fail("Name a trace, dumps or profiles, as a directory or as files.");
     g_autoptr(GPtrArray) problems = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) sources = inputs_find(*arguments + 1, problems);
     EACH (struct source, source, sources) {

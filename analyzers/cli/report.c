@@ -44,8 +44,8 @@ int command_report(const struct command *command, char ***arguments)
     };
     if (!cli_parse(
             command, arguments, options,
-            "PATH is a trace or Flight Recorder's dumps, as a directory or as files.\n"
-            "The default is $LAGGARD_DIR.\n"
+            "PATH is a trace, Flight Recorder's dumps or PyTorch's profiles, as a directory or\n"
+            "as files. The default is $LAGGARD_DIR.\n"
             "Exit status: 0 no finding, 1 findings, 2 bad usage or input, 3 too thin to say."))
         return EXIT_BAD_INPUT;
     renderer *render = find_format(format);

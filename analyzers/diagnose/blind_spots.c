@@ -91,6 +91,14 @@ static bool is_creating(const struct process *process)
     return process->creating_since && process->end.how;
 }
 
+static bool was_dumped_midway(const struct process *process)
+{
+    EACH (struct rank, rank, process->ranks)
+        if (process->source->dump && rank->pending->len > 0)
+            return true;
+    return false;
+}
+
 static const struct {
     bool (*applies)(const struct process *);
     bool leaves_doubt;
@@ -103,6 +111,7 @@ static const struct {
      "NCCL is linked statically or hidden, so only its kernels were recorded. Communicators, "
      "arguments and matching are blind, and no rank can be blamed."},
     {is_creating, true, "the trace ends inside the creation of a communicator."},
+    {was_dumped_midway, true, "the dump was taken with operations unfinished."},
     {is_running, false, "still running."},
     {lacks_head, false, "the start of the trace is gone, as after rotation."},
     {lost_records, false, "records were lost. Nobody is blamed for what is missing."},
@@ -149,12 +158,18 @@ static void note_bad_ends(struct diagnosis *diagnosis)
 void diagnose_blind_spots(struct diagnosis *diagnosis)
 {
     const struct job *job = diagnosis->job;
-    if (job->expected_ranks > (int)job->ranks->len) {
+    // A profile's own notes say why its ranks were not matched.
+    const struct source *source = ((struct process *)job->processes->pdata[0])->source;
+    const struct profile *profile = source->profile;
+    diagnosis->evidence_is_thin |= profile && !profile->set->matched;
+    if (!profile && job->expected_ranks > (int)job->ranks->len) {
         diagnosis->evidence_is_thin = true;
         ADD_LINE(diagnosis->notes,
-                 "Only %u of %d ranks have a trace here. The others are unknown, not guilty: every "
-                 "rank must run under Laggard, and its files must be gathered.",
-                 job->ranks->len, job->expected_ranks);
+                 "Only %u of %d ranks have a trace here. The others are unknown, not guilty%s.",
+                 job->ranks->len, job->expected_ranks,
+                 source->dump
+                     ? ""
+                     : ": every rank must run under Laggard, and its files must be gathered");
     }
     for (unsigned i = 0; i < G_N_ELEMENTS(blind_spots); i++) {
         g_autoptr(GPtrArray) ranks = g_ptr_array_new();

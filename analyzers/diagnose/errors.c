@@ -100,13 +100,28 @@ static void report_own(struct inquiry *inquiry, GPtrArray *processes)
     describe_error(finding, first);
 }
 
+// No wait for a peer ends in these. A creation takes a while before it runs out of memory, and a
+// GPU that has failed in the job's own kernel, and so never starts NCCL's, can be slow to say so.
+static bool is_no_time_out(const struct process *process)
+{
+    const struct error *error = first_of(process);
+    if (error != &process->gpu_error)
+        return error->in_creation && error->result == RESULT_CUDA_ERROR;
+    EACH (struct rank, rank, process->ranks)
+        EACH (struct op, op, rank->pending)
+            if (op->state != OP_QUEUED)
+                return false;
+    return true;
+}
+
 // Aborts, truncated messages and a dead neighbour's memory all end in errors that look local.
 static bool is_consequence(const struct inquiry *inquiry, const struct process *process)
 {
     const struct standing *standing = process_standing(inquiry, process);
     const struct finding *first = inquiry_first_finding(inquiry);
     if (standing->fault || standing->gave_up < time_of(process) ||
-        standing->waiting_since < time_of(process) - inquiry->threshold)
+        (standing->waiting_since < time_of(process) - inquiry->threshold &&
+         !is_no_time_out(process)))
         return true;
     return first && first->time < time_of(process) && first_of(process) != &process->gpu_error;
 }

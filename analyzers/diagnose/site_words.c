@@ -29,6 +29,8 @@ static void append_python(GString *phrase, GPtrArray *frames)
 
 const char *words_place(const struct process *process, int64_t caller, int64_t site, bool inferred)
 {
+    if (!caller && !site)
+        return "an unrecorded site";
     const struct code *code = process->code;
     const struct site *known = g_hash_table_lookup(code->sites, KEY(site));
     g_autoptr(GPtrArray) lines = code_python_lines(code, known);

@@ -70,8 +70,8 @@ struct profile {
 struct profile_set {
     uint64_t key;
     int64_t began;
-    bool matched;     // otherwise no two ranks share a communicator, so that none can be blamed
-    bool is_doubtful; // all ranks are here, and still they are not matched
+    bool matched; // otherwise no two ranks share a communicator, so that none can be blamed
+
     GPtrArray *notes;
 };
 

@@ -110,7 +110,7 @@ static void complete_set(GPtrArray *members)
         profile->set = profile == members->pdata[0] ? set : g_rc_box_acquire(set);
     g_autofree char *doubt = match(members);
     set->matched = !doubt;
-    set->is_doubtful = doubt && (int)members->len == earliest->world_size;
+
     if (doubt) {
         ADD_NOTE(set, "%s. Ranks are not compared, and nobody is blamed.", doubt);
         EACH (struct profile, profile, members) {

@@ -19,7 +19,7 @@ static void open_profile(struct source_reader *reader, bool definitions_only)
     const struct source *source = reader->source;
     const struct profile_set *set = source->profile->set;
     reader->profile = profile_reader_open(source->profile, definitions_only);
-    reader->coverage.complete_until = set->is_doubtful ? 0 : FOREVER;
+    reader->coverage.complete_until = FOREVER;
     for (unsigned i = 0; !definitions_only && i < set->notes->len; i++)
         problems_add(source->problems, "%s", (char *)set->notes->pdata[i]);
 }

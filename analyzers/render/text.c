@@ -33,8 +33,10 @@ static void print_headline(const struct diagnosis *diagnosis, FILE *out)
     g_autofree char *length = describe_length(diagnosis->pacing, operations);
     g_autofree char *slowdown = describe_slowdown(diagnosis);
     g_autofree char *place =
-        is_imported(job) ? g_strdup("from Flight Recorder")
-                         : g_strdup_printf("%u %s", COUNTED(g_hash_table_size(hosts), "host"));
+        ((struct process *)job->processes->pdata[0])->source->profile
+            ? g_strdup("from PyTorch's profiler")
+        : is_imported(job) ? g_strdup("from Flight Recorder")
+                           : g_strdup_printf("%u %s", COUNTED(g_hash_table_size(hosts), "host"));
     terminal_line(out, "%s  %u %s, %s, %s%s", verdict, COUNTED(job->ranks->len, "rank"), place,
                   length, slowdown);
 }

@@ -93,6 +93,12 @@ def campaign(seeds, jobs, only, lists_misses):
     decided = total["exact"] - total["of them exact"]
     print(f"\nExact culprits in {total['exact']} of all {total['jobs']} jobs.")
     print(f"Exact culprits in {decided} of the {decidable} that a trace can decide.")
+    crashes = rows["host-crash"]
+    crashed, named = (
+        crashes["jobs"] - crashes["undecidable"],
+        crashes["exact"] - crashes["of them exact"],
+    )
+    print(f"Without crashed hosts, in {decided - named} of {decidable - crashed}.")
     print(f"Undecidable: {total['undecidable']} {dict(doubts)}.")
     print(f"An innocent rank was blamed in {total['innocent']}.")
     return decided >= GOAL * decidable and not total["innocent"]

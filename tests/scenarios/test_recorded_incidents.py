@@ -18,6 +18,8 @@ EXPECTED = {
     "torch-network-error": ("nccl-error", [2], "closed by remote peer"),
     "torch-gpu-error": ("gpu-error", [2], "710"),
     "torch-suspended": ("stopped", [2], "SIGCONT"),
+    "torch-no-memory": ("init-failed", [2], "out of memory"),
+    "job-gpu-error": ("gpu-error", [2], "719"),
     "job-receive-first-at-once": ("circular-wait", [], "group"),
     "job-no-memory": ("init-failed", [2], "out of memory"),
     "job-dead-path": ("never-finished", [], "all-reduce 1"),
