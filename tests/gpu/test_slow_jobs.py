@@ -14,7 +14,7 @@ FSDP = torchrun(4, "train.py", "--fsdp", "--per-layer", "--compute-ms", 40, "--s
 JOBS = {"2x2x2": [PARALLEL], "fsdp": FSDP}
 HEALTHY = {}
 
-# Job, cause, rank, first step, and how much. The smallest cost their jobs a little over 10%.
+# Job, cause, rank, first step, and how much. The smallest cost their jobs about 10%.
 FAULTS = [
     ("2x2x2", "slow-gpu", 5, 0, "--gpu-percent=13"),
     ("2x2x2", "slow-gpu", 0, 0, "--gpu-percent=30"),

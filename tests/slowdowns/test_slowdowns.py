@@ -1,9 +1,10 @@
 """The simulator's traces show what its truth says."""
 
 import statistics
+import sys
 
 import pytest
-from harness import operations
+from harness import SOURCE, operations
 from scoring import judge
 from simulation import KINDS, Simulator, measured_noise
 
@@ -66,3 +67,11 @@ def test_score(verdict, said, outcome):
     truth = {"kind": "several-gpus", "faults": [{"cause": "slow-gpu", "culprits": [2, 5]}]}
     found = [{"cause": cause, "culprits": ranks} for cause, ranks in said]
     assert judge(truth, {"verdict": verdict, "findings": found}) == outcome
+
+
+def test_first_small_seeds_are_exact(lab):
+    done = lab.run(
+        sys.executable, SOURCE / "tests/slowdowns/run.py", "--jobs=20", "--most-ranks=16"
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "Exact culprits and class in 20 of 20" in done.stdout
