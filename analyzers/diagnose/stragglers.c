@@ -4,7 +4,6 @@
 
 #include "analyzers/diagnose/slowdowns/inquiry.h"
 #include "analyzers/diagnose/words.h"
-#include "analyzers/model/lateness.h"
 #include "analyzers/model/statistics.h"
 
 // Slowdowns of the job. Imbalance needs more, since every job has some.
@@ -174,7 +173,7 @@ static int largest_first(const void *left, const void *right)
 void diagnose_stragglers(struct diagnosis *diagnosis)
 {
     g_autoptr(GPtrArray) teams = g_ptr_array_new();
-    g_ptr_array_extend(teams, pace_teams(lateness_pace()), NULL, NULL);
+    g_ptr_array_extend(teams, pace_teams(diagnosis->job->pace), NULL, NULL);
     g_ptr_array_sort(teams, largest_first);
     EACH (struct team, team, teams) {
         struct inquiry *inquiry = inquiry_open(diagnosis, team);

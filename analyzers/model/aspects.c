@@ -4,7 +4,6 @@
 #include "analyzers/model/buffers/buffers.h"
 #include "analyzers/model/code.h"
 #include "analyzers/model/configuration.h"
-#include "analyzers/model/lateness.h"
 #include "analyzers/model/payloads.h"
 
 void aspects_open(struct process *process)
@@ -14,7 +13,6 @@ void aspects_open(struct process *process)
 
 void aspects_close(struct process *process)
 {
-    lateness_forget(process);
     buffers_free(process->buffers);
     payloads_free(process->payloads);
     code_free(process->code);
@@ -44,7 +42,7 @@ void aspects_describe(struct op *op)
 
 void aspects_compare(const struct channel *channel, const struct match *match)
 {
-    pace_observe_match(lateness_pace(), channel, match);
+    (void)channel;
     agreement_check(match);
     payloads_compare(match);
 }

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "analyzers/model/lateness.h"
 #include "analyzers/model/statistics.h"
 
 // For hosts that no timed collective connects.
@@ -71,7 +70,6 @@ static void spread_from(const struct member *known, GQueue *reached)
 
 void clocks_align(struct job *job)
 {
-    pace_conclude(lateness_pace());
     EACH (struct process, process, job->processes)
         process->clock_error = UNALIGNED;
     g_autoptr(GHashTable) visited = g_hash_table_new(NULL, NULL);

@@ -2,6 +2,7 @@
 
 #include "analyzers/model/aspects.h"
 #include "analyzers/model/host.h"
+#include "analyzers/model/pace/pace.h"
 #include "analyzers/model/twins.h"
 #include "tracer/format/launcher.h"
 
@@ -19,8 +20,6 @@ static void free_device(struct device *device)
 
 static void free_member(struct member *member)
 {
-    g_free(member->interval);
-    g_free(member->ledger);
     g_free(member->offsets);
     g_free(member);
 }
@@ -111,6 +110,7 @@ struct job *job_new(void)
     struct job *job = g_new0(struct job, 1);
     job->processes = g_ptr_array_new_with_free_func((GDestroyNotify)process_free);
     job->ranks = g_ptr_array_new();
+    job->pace = pace_new();
     job->comms = g_ptr_array_new_with_free_func((GDestroyNotify)free_comm);
     job->channels = g_ptr_array_new_with_free_func((GDestroyNotify)free_channel);
     job->twins = twins_new();
@@ -119,6 +119,7 @@ struct job *job_new(void)
 
 void job_free(struct job *job)
 {
+    pace_free(job->pace);
     twins_free(job->twins);
     g_ptr_array_unref(job->channels);
     g_ptr_array_unref(job->comms);

@@ -120,10 +120,6 @@ struct rank {
     struct stray *strays[LIKENESS_COUNT]; // where it parted from its last twins, or NULL
     // With no marks: when it entered an operation that a stuck peer cannot have reached, or 0.
     int64_t held_since;
-    // Running totals, from which the time between two collectives is taken apart.
-    int64_t communicating;
-    uint64_t work_hash;
-    uint64_t work_count;
 };
 
 // The call that creates a communicator.
@@ -152,8 +148,6 @@ struct member {
     int64_t thread;     // the number of the one that last issued on it, or 0
     int64_t splits;     // how many it has entered
     int64_t live_graph; // one that captured it and outlives the trace: its number, or -1 if unused
-    struct interval_start *interval;
-    struct ledger *ledger;
     struct offsets *offsets;
 };
 
@@ -165,7 +159,6 @@ struct comm {
     // Who last saw all the members meet, and when; NULL if nobody has.
     const struct process *last_witness;
     int64_t last_met;
-    uint64_t signatures[4]; // a bit set for each distinct collective
 };
 
 enum op_state {
@@ -174,15 +167,6 @@ enum op_state {
     OP_QUEUED,
     OP_RUNNING,
     OP_FINISHED,
-};
-
-// What a rank did between a synchronising collective and the one before it on the communicator.
-struct interval {
-    int64_t elapsed; // end to end; 0 if unknown
-    int64_t own;     // time outside communication
-    int64_t waited;  // by the host, for its GPU
-    uint64_t role;   // a hash of the operations in between
-    bool launched_ahead;
 };
 
 // One execution of a collective, send or receive by one rank. Times are its process's.
@@ -208,8 +192,9 @@ struct op {
     int64_t began;    // when it was seen running, or 0
     int64_t released; // when an abort or error ended its wait, or 0
     int64_t start, end;
-    int64_t waited; // the process's total when it was entered
-    struct interval interval;
+    int64_t waited;  // the process's total when it was entered
+    uint32_t serial; // in its rank's log of timed operations
+    bool is_logged;
 };
 
 // One end of a channel.
@@ -265,6 +250,7 @@ struct job {
     GPtrArray *ranks;     // by number
     GPtrArray *comms;
     GPtrArray *channels;
+    struct pace *pace;
     struct twins *twins;
     bool sizes_vary; // between ranks that run the same code
     enum numbering numbering;

@@ -3,8 +3,8 @@
 #include "analyzers/model/aspects.h"
 #include "analyzers/model/clocks.h"
 #include "analyzers/model/history.h"
-#include "analyzers/model/lateness.h"
 #include "analyzers/model/nccl_terms.h"
+#include "analyzers/model/pace/pace.h"
 #include "analyzers/model/progress.h"
 #include "analyzers/model/rough_clocks.h"
 #include "analyzers/model/twins.h"
@@ -66,7 +66,7 @@ static struct channel *channel_for(struct job *job, const struct op *op)
     return channel;
 }
 
-static void close_first(struct channel *channel)
+static void close_first(struct job *job, struct channel *channel)
 {
     struct match *match = g_queue_pop_head(&channel->open);
     channel->closed = match->number;
@@ -76,18 +76,18 @@ static void close_first(struct channel *channel)
         MATCH_OP(match, i)->member->process->unmatched--;
     }
     bool ran_freely = progress_observe(channel, match);
-    if (agreed && !channel->mismatch)
+    if (agreed && !channel->mismatch) {
         aspects_compare(channel, match);
+        pace_observe_match(job->pace, channel, match);
+    }
     if (!agreed)
         channel->last_mismatch = match->number;
     if (!agreed && !channel->mismatch)
         channel->mismatch = g_array_ref(match->ops);
     history_observe(channel, match);
     if (ran_freely && !channel->mismatch && operation_synchronises(MATCH_OP(match, 0)->operation) &&
-        (int)match->ops->len == channel->traced) {
+        (int)match->ops->len == channel->traced)
         clocks_observe(channel->comm, match->ops);
-        lateness_observe(channel->comm, match->ops);
-    }
     g_array_unref(match->ops);
     g_free(match);
 }
@@ -115,7 +115,7 @@ void matching_deliver(struct job *job, struct op *op)
     struct party *party = channel ? channel_party(channel, op) : NULL;
     if (!party || op->number <= party->issued || op->number <= channel->closed)
         return;
-    lateness_measure(op);
+    pace_observe_op(job->pace, op);
     twins_observe(job->twins, op);
     struct match *match = match_for(channel, party, op->number);
     g_array_append_val(match->ops, *op);
@@ -128,7 +128,7 @@ void matching_deliver(struct job *job, struct op *op)
     op->member->process->unmatched++;
     bool is_whole = (int)match->ops->len == channel->traced;
     while (is_whole && channel->closed < op->number)
-        close_first(channel);
+        close_first(job, channel);
 }
 
 bool matching_close_abandoned(struct job *job)
@@ -141,7 +141,7 @@ bool matching_close_abandoned(struct job *job)
                 reached = MIN(reached, channel->parties[i].issued);
         while (channel->open.head &&
                ((struct match *)channel->open.head->data)->number <= reached) {
-            close_first(channel);
+            close_first(job, channel);
             closed_any = true;
         }
     }
@@ -153,6 +153,7 @@ void matching_conclude(struct job *job)
     matching_close_abandoned(job);
     progress_conclude(job);
     job->sizes_vary = twins_conclude(job->twins);
+    pace_conclude(job->pace);
     clocks_align(job);
     rough_clocks_align(job);
 }

@@ -63,7 +63,9 @@ def test_data_imbalance_is_nobodys_fault(lab, seed, shape):
     }[shape]
     job = Job(8)
     report = diagnose(lab, job.end(job.steps(200, gpu=lambda rank, step: 0.01 * draw())))
-    assert findings(report) in ([], [("data-imbalance", [])])
+    # Batches that are mostly full lose about as much as it takes for a finding.
+    allowed = [[("data-imbalance", [])]] + [[]] * (shape == "mostly-full")
+    assert findings(report) in allowed
 
 
 def test_heavy_pipeline_stage_is_not_compared_with_a_light_one(lab):

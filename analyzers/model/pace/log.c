@@ -150,7 +150,8 @@ void pace_observe_op(struct pace *pace, struct op *op)
     lane->last_waited = op->waited;
     lane->last_order = op->order;
     pace->has_bulk |= entry.node.is_bulk;
-    op->interval.role = UINT64_C(1) << 32 | (uint32_t)(lane->first_serial + lane->entries->len);
+    op->serial = lane->first_serial + lane->entries->len;
+    op->is_logged = true;
     g_array_append_val(lane->entries, entry);
     if (lane->entries->len >= pace->capacity)
         cutting_run(pace, false);
@@ -229,8 +230,8 @@ void pace_observe_match(struct pace *pace, const struct channel *channel, const 
     for (unsigned i = 0; i < count; i++) {
         const struct op *op = MATCH_OP(match, i);
         struct lane *lane = lane_for(pace, op->member->rank);
-        uint32_t serial = op->interval.role, index = serial - lane->first_serial;
-        if (!op->interval.role || index >= lane->entries->len)
+        uint32_t serial = op->serial, index = serial - lane->first_serial;
+        if (!op->is_logged || index >= lane->entries->len)
             continue;
         struct log_entry *entry = entries[i] = ENTRY(lane, index);
         int64_t cut = member_cut_off(op->member);
