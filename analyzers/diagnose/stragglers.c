@@ -10,6 +10,9 @@
 #define LEAST_FROM_CULPRIT 1.045
 #define LEAST_FROM_IMBALANCE 1.095
 #define WHILE_ACTIVE 1.1
+// Seconds: in a step, and in all.
+#define JITTER 1e-3
+#define WORTH_TELLING 1
 #define PLAINLY_UNEVEN 1.2
 // Of a rank's own work, to be worth a note where it costs nothing.
 #define WORTH_WATCHING 1.1
@@ -72,6 +75,18 @@ static void keep_costly(struct inquiry *inquiry, unsigned first, double least)
     }
 }
 
+// Any busy host delays short steps by this much, on one rank or another.
+static bool is_jitter(const struct suspect *suspect)
+{
+    const struct episode *episode = &suspect->episode;
+    unsigned span = episode->end - episode->first;
+    if (suspect->lost >= WORTH_TELLING)
+        return false;
+    if (suspect->culprits->len == 0)
+        return suspect->lost < JITTER * episode->count;
+    return 2 * episode->count < span && suspect->lost < JITTER * span;
+}
+
 static void find_suspects(struct inquiry *inquiry)
 {
     suspect_ranks(inquiry);
@@ -89,6 +104,9 @@ static void find_suspects(struct inquiry *inquiry)
         keep_costly(inquiry, first, LEAST_FROM_IMBALANCE);
     }
     suspect_everything(inquiry);
+    for (unsigned i = inquiry->suspects->len; i-- > 0;)
+        if (is_jitter(inquiry->suspects->pdata[i]))
+            g_ptr_array_remove_index(inquiry->suspects, i);
 }
 
 static const char *words_gpu_time(double hours)

@@ -14,7 +14,7 @@ enum {
 };
 
 // Shares of the step. Noise decides which of them tells best.
-static const double margins[MARGIN_COUNT] = {0.02, 0.04, 0.08, 0.16, 0.32};
+static const double margins[MARGIN_COUNT] = {0.02, 0.04, 0.08, 0.16, 0.32, 2};
 
 struct comparison *comparison_new(const struct inquiry *inquiry, unsigned count, double least_ratio)
 {

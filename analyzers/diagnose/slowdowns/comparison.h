@@ -4,7 +4,7 @@
 #include "analyzers/diagnose/slowdowns/inquiry.h"
 
 enum {
-    MARGIN_COUNT = 5
+    MARGIN_COUNT = 6
 };
 
 enum lateness {

@@ -45,7 +45,7 @@ uint64_t load_kind(const struct load *load, bool at_any_volume)
 {
     const struct route *route = load->route;
     uint64_t kind = hash_mix(hash_mix(1, route->channel->expected), route->hosts);
-    kind = hash_mix(kind, at_any_volume ? 0 : lround(2 * log2(load->bytes)));
+    kind = hash_mix(kind, at_any_volume ? 0 : lroundf(2 * log2f(load->bytes)));
     return hash_mix(kind, route_is_messages(route) ? 0 : route->operations);
 }
 

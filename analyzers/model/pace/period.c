@@ -121,8 +121,9 @@ static GArray *rarest_marker(GHashTable *markers, const GArray *family, unsigned
         unsigned lag = lag_of(marker);
         if (!lag || 2 * (extent(marker) + lag) < family->len || lag < *period)
             continue;
-        if (lag > *period || (COMPARE(marker->len, best->len)
-                                  ?: COMPARE(position(best, 0), position(marker, 0))) > 0) {
+        if (!best || lag > *period ||
+            (COMPARE(marker->len, best->len) ?: COMPARE(position(best, 0), position(marker, 0))) >
+                0) {
             best = marker;
             *period = lag;
         }

@@ -37,7 +37,7 @@ static struct graph *graph_for(GPtrArray *lanes)
         graph->first[lane->place + 1] = graph->first[lane->place] + lane->wanted - lane->taken;
         graph->serials[lane->place] = lane->first_serial + lane->taken;
     }
-    graph->nodes = g_new(struct node, graph->first[lanes->len]);
+    graph->nodes = g_new0(struct node, graph->first[lanes->len]);
     return graph;
 }
 

@@ -57,8 +57,8 @@ static void thin_steps(struct team *team)
     GPtrArray *steps = team->steps;
     unsigned old = steps->len * 3 / 4, kept = 0;
     for (unsigned i = 0; i < steps->len; i++) {
-        struct step *step = steps->pdata[i], *next = i + 1 < old ? steps->pdata[i + 1] : NULL;
-        if (next && step->weight + next->weight <= team->weight) {
+        struct step *step = steps->pdata[i], *next = steps->pdata[MIN(i + 1, old)];
+        if (i + 1 < old && step->weight + next->weight <= team->weight) {
             double weight = step->weight + next->weight;
             bool keeps_next =
                 !step->graph != !next->graph ? !step->graph : hash_mix(1, step->number) >> 40 & 1;
