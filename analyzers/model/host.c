@@ -118,12 +118,11 @@ void host_return(struct process *process, const struct thread *thread,
     if (member && thread->function->operation == OPERATION_DESTROY && result->result == 0)
         member->is_destroyed = true;
     if (result_is_failure(result->result))
-        add_error(process->state,
-                  (struct error){.time = result->time,
-                                 .result = result->result,
-                                 .where = thread->function->name,
-                                 .member = member,
-                                 .in_creation = creates});
+        add_error(process->state, (struct error){.time = result->time,
+                                                 .result = result->result,
+                                                 .where = thread->function->name,
+                                                 .member = member,
+                                                 .in_creation = creates});
 }
 
 static void on_async_error(struct process *process, const struct record_async_error *record)

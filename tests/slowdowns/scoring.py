@@ -50,8 +50,8 @@ def errors(truth, report):
     if trains and truth["when"] in ("from a step", "intermittent"):
         since = report["findings"][0].get("since_step")
         yield "Onset, steps", None if since is None else since - truth["onset"]
-    said = report.get("slowdown")
-    yield "Slowdown of the whole run, %", relative(said, truth["slowdown"])
+    said, overall = report.get("slowdown"), report.get("run_slowdown")
+    yield "Slowdown of the whole run, %", relative(overall, truth["slowdown"])
     yield "Slowdown while the fault acts, %", relative(said, truth["slowdown_at_fault"])
 
 

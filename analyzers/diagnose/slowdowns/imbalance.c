@@ -161,7 +161,8 @@ void suspect_uneven_data(struct inquiry *inquiry)
         return;
     // Steps that happen to be even belong to it too.
     episode_fill(&episode, CHANCE_STEPS);
-    struct suspect *suspect = suspect_add(inquiry, CAUSE_DATA_IMBALANCE, episode, remove_unevenness);
+    struct suspect *suspect =
+        suspect_add(inquiry, CAUSE_DATA_IMBALANCE, episode, remove_unevenness);
     suspect->ratio = 1 + episode_mean(&episode, spreads);
     suspect->summary =
         g_strdup("Compute differs between ranks, and from step to step; no host is bad.");

@@ -113,7 +113,8 @@ static unsigned accumulation_of(const struct stretch *all, unsigned count)
     unsigned best = 1;
     double most = LEAST_DIFFERENCE / 2;
     for (unsigned cycle = 2; cycle <= MAX(marked, LONGEST_ACCUMULATION); cycle++) {
-        double lead = cycle <= LONGEST_ACCUMULATION || cycle == marked ? optimizer_in(all, count, cycle) : 0;
+        double lead =
+            cycle <= LONGEST_ACCUMULATION || cycle == marked ? optimizer_in(all, count, cycle) : 0;
         best = lead > most ? cycle : best;
         most = fmax(most, lead);
     }
@@ -175,7 +176,8 @@ void rhythm_join_cuts(const struct lane *lane, GArray *cuts, bool are_alike)
         MAX(are_alike ? count / FEWEST_CYCLES : 0, MIN(LONGEST_ACCUMULATION, count / 3));
     unsigned cycle = cycle_of(all, count, MIN(longest, LONGEST_CYCLE));
     unsigned accumulation = accumulation_of(all, count);
-    if (accumulation > 1 && difference_at(all, count, cycle, INFINITY) > UNEXPLAINED * difference_at(all, count, accumulation, INFINITY))
+    if (accumulation > 1 && difference_at(all, count, cycle, INFINITY) >
+                                UNEXPLAINED * difference_at(all, count, accumulation, INFINITY))
         cycle = accumulation;
     for (unsigned i = first_of_cycle(all, count, cycle); i < cuts->len; i += cycle)
         at[kept++] = at[i];

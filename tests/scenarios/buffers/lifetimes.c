@@ -155,13 +155,13 @@ static void freed_after_graph(void)
 }
 
 const struct scenario lifetime_scenarios[] = {
-    {"control", 2, control, false},
-    {"stale", 2, stale, false},
-    {"live-remap", 2, live_remap, false},
-    {"span", 4, span, false},
-    {"mixed", 2, mixed, false},
-    {"reclaimed", 2, reclaimed, false},
-    {"freed-under-graph", 2, freed_under_graph, false},
-    {"freed-after-graph", 2, freed_after_graph, false},
+    {"control", control, 2, false},
+    {"stale", stale, 2, false},
+    {"live-remap", live_remap, 2, false},
+    {"span", span, 4, false},
+    {"mixed", mixed, 2, false},
+    {"reclaimed", reclaimed, 2, false},
+    {"freed-under-graph", freed_under_graph, 2, false},
+    {"freed-after-graph", freed_after_graph, 2, false},
     {0},
 };

@@ -112,16 +112,16 @@ static void on_own_stream(void)
 }
 
 const struct scenario misuse_scenarios[] = {
-    {"tidy", 2, tidy, false},
-    {"freed-while-registered", 2, freed_while_registered, false},
-    {"double-deregistration", 2, double_deregistration, false},
-    {"leak", 2, leak, false},
-    {"leftover", 2, leftover, false},
-    {"partial", 2, partial, false},
-    {"overrun", 2, overrun, false},
-    {"overlap", 2, overlap, false},
-    {"thread-stream", 2, on_thread_stream, true},
-    {"thread-stream-blocking", 2, on_thread_stream, false},
-    {"own-stream", 2, on_own_stream, true},
+    {"tidy", tidy, 2, false},
+    {"freed-while-registered", freed_while_registered, 2, false},
+    {"double-deregistration", double_deregistration, 2, false},
+    {"leak", leak, 2, false},
+    {"leftover", leftover, 2, false},
+    {"partial", partial, 2, false},
+    {"overrun", overrun, 2, false},
+    {"overlap", overlap, 2, false},
+    {"thread-stream", on_thread_stream, 2, true},
+    {"thread-stream-blocking", on_thread_stream, 2, false},
+    {"own-stream", on_own_stream, 2, true},
     {0},
 };

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <time.h>
 
 #define STEPS 12
@@ -83,7 +84,8 @@ static void rooted(void)
 {
     __typeof__(ncclGather) *gather = dlsym(RTLD_DEFAULT, "ncclGather");
     __typeof__(ncclScatter) *scatter = dlsym(RTLD_DEFAULT, "ncclScatter");
-    CHECK(!gather || !scatter);
+    if (!gather || !scatter)
+        abort();
     input = rig_allocate(BYTES);
     output = rig_allocate(BYTES);
     rig_fill(input, BYTES, 7 * rig.rank);
@@ -186,14 +188,14 @@ static void cost(void)
 }
 
 const struct scenario payload_scenarios[] = {
-    {"traffic", 4, traffic, false},
-    {"traffic-nonblocking", 4, traffic, true},
-    {"graph-traffic", 4, graph_traffic, false},
-    {"nan", 4, nan_traffic, false},
-    {"graph-nan", 4, nan_graph_traffic, false},
-    {"rooted", 4, rooted, false},
-    {"held-up", 4, held_up, false},
-    {"special-values", 2, special_values, false},
-    {"cost", 2, cost, false},
+    {"traffic", traffic, 4, false},
+    {"traffic-nonblocking", traffic, 4, true},
+    {"graph-traffic", graph_traffic, 4, false},
+    {"nan", nan_traffic, 4, false},
+    {"graph-nan", nan_graph_traffic, 4, false},
+    {"rooted", rooted, 4, false},
+    {"held-up", held_up, 4, false},
+    {"special-values", special_values, 2, false},
+    {"cost", cost, 2, false},
     {0},
 };

@@ -13,8 +13,8 @@
 
 struct scenario {
     const char *name;
-    int ranks;
     void (*run)(void);
+    int ranks;
     bool nonblocking;
 };
 

@@ -23,8 +23,8 @@ CUresult cuStreamGetCaptureInfo_v3(CUstream handle, CUstreamCaptureStatus *statu
                                    const CUgraphEdgeData **edges, size_t *count);
 
 struct CUctx_st {
-    unsigned references;
     CUstream null_stream;
+    unsigned references;
     _Atomic CUresult error; /* sticky */
 };
 

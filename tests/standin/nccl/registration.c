@@ -58,7 +58,8 @@ static bool open_segment(char *view, CUdeviceptr start, size_t size)
         &file, handle, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR, 0);
     DRIVER(cuMemRelease)(handle);
     if (exported) {
-        mmap(view, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0);
+        exported =
+            mmap(view, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, file, 0) == view;
         close(file);
     }
     return exported;
