@@ -3,9 +3,11 @@
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 
 from scoring import Score, judge, print_table
 from simulation import BUILD, KINDS, Simulator, culprits_by_cause
@@ -32,6 +34,11 @@ def try_seed(simulator, seed, **choices):
         return truth, json.loads(laggard_report(folder, "json"))
 
 
+def try_seeds(simulator, seeds, **choices):
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        yield from pool.map(lambda seed: try_seed(simulator, seed, **choices), seeds)
+
+
 def describe(truth):
     plan = truth["plan"]
     return (
@@ -44,8 +51,7 @@ def describe(truth):
 
 def campaign(simulator, seeds, lists_misses, **choices):
     score = Score()
-    for seed in seeds:
-        truth, report = try_seed(simulator, seed, **choices)
+    for seed, (truth, report) in zip(seeds, try_seeds(simulator, seeds, **choices), strict=True):
         outcome = score.add(truth, report)
         if lists_misses and outcome != "exact":
             said = str(culprits_by_cause(report["findings"]))[:120]
@@ -61,7 +67,7 @@ def curve(simulator, seeds, kinds, most_ranks):
         rows.append([kind])
         for column, slowdown in enumerate(CURVE):
             choices = {"kind": kind, "slowdown": slowdown, "most_ranks": most_ranks}
-            outcomes = [judge(*try_seed(simulator, seed, **choices)) for seed in seeds]
+            outcomes = [judge(*tried) for tried in try_seeds(simulator, seeds, **choices)]
             rows[-1].append(f"{outcomes.count('exact') / len(seeds):.0%}")
             innocents[column] += outcomes.count("innocent")
     heads = [f"Exact, of {len(seeds)}", *(f"{slowdown:.0%}" for slowdown in CURVE)]
