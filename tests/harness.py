@@ -21,6 +21,7 @@ PROGRAMS = BUILD / "tests/programs"
 FIXTURES = SOURCE / "tests/fixtures"
 EXIT_CODES = {"healthy": 0, "slow": 1, "hazard": 1, "failed": 1, "inconclusive": 3}
 SKIPPED = 77
+ABOUT_SPEED = ("straggler", "slow-link", "imbalance", "slowdown")
 
 
 def wait_until(condition, seconds=30):
@@ -127,6 +128,11 @@ class Lab:
 
 def findings(report):
     return [(finding["cause"], finding["culprits"]) for finding in report["findings"]]
+
+
+def faults(report):
+    """The findings that are not about speed, since jobs on a busy machine do slow each other."""
+    return [finding for finding in report["findings"] if finding["kind"] not in ABOUT_SPEED]
 
 
 def operations(report):

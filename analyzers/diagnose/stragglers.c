@@ -14,11 +14,13 @@
 #define JITTER 1e-3
 #define WORTH_TELLING 1
 #define PLAINLY_UNEVEN 1.2
+#define STEADY_SHARE 0.75
 // Of a rank's own work, to be worth a note where it costs nothing.
 #define WORTH_WATCHING 1.1
 
 enum {
-    MOST_WATCHED = 8
+    MOST_WATCHED = 8,
+    STEADY_STEPS = 20,
 };
 
 static int most_extra_first(const void *left, const void *right)
@@ -87,6 +89,39 @@ static bool is_jitter(const struct suspect *suspect)
     return 2 * episode->count < span && suspect->lost < JITTER * span;
 }
 
+static struct suspect *suspect_of(const struct inquiry *inquiry, enum cause cause)
+{
+    EACH (struct suspect, suspect, inquiry->suspects)
+        if (suspect->cause == cause)
+            return suspect;
+    return NULL;
+}
+
+// Where the data is uneven, some rank has a run of heavy batches by chance. A slow GPU is steadier.
+static void drop_unlucky_ranks(struct inquiry *inquiry)
+{
+    const struct suspect *data = suspect_of(inquiry, CAUSE_DATA_IMBALANCE);
+    const struct episode *uneven = data ? &data->episode : NULL;
+    for (unsigned i = inquiry->suspects->len; uneven && i-- > 0;) {
+        const struct suspect *suspect = inquiry->suspects->pdata[i];
+        const struct episode *episode = &suspect->episode;
+        bool is_steady = episode->count >= STEADY_STEPS &&
+                         episode->count >= STEADY_SHARE * (episode->end - episode->first);
+        if (suspect->cause == CAUSE_SLOW_GPU && !is_steady && episode->first < uneven->end &&
+            uneven->first < episode->end)
+            g_ptr_array_remove_index(inquiry->suspects, i);
+    }
+}
+
+// Uneven data holds hosts up, and pauses shift what overlaps, so each casts a shadow of the other.
+static void drop_shadow(struct inquiry *inquiry)
+{
+    struct suspect *pause = suspect_of(inquiry, CAUSE_ROTATING_PAUSE);
+    struct suspect *uneven = suspect_of(inquiry, CAUSE_DATA_IMBALANCE);
+    if (pause && uneven && 2 * fmin(pause->lost, uneven->lost) < fmax(pause->lost, uneven->lost))
+        g_ptr_array_remove(inquiry->suspects, pause->lost < uneven->lost ? pause : uneven);
+}
+
 static void find_suspects(struct inquiry *inquiry)
 {
     suspect_ranks(inquiry);
@@ -103,6 +138,8 @@ static void find_suspects(struct inquiry *inquiry)
         blameless[i](inquiry);
         keep_costly(inquiry, first, LEAST_FROM_IMBALANCE);
     }
+    drop_shadow(inquiry);
+    drop_unlucky_ranks(inquiry);
     suspect_everything(inquiry);
     for (unsigned i = inquiry->suspects->len; i-- > 0;)
         if (is_jitter(inquiry->suspects->pdata[i]))

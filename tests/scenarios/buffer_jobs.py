@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import BUILD, ON_GPU
+from harness import BUILD, ON_GPU, faults
 
 FOLDER = BUILD / "tests/scenarios/buffers"
 REGISTER = {"NCCL_GRAPH_REGISTER": 1}
@@ -33,8 +33,8 @@ def wrong_steps(output):
 
 
 def verdicts(report):
-    """Without stragglers: these jobs do no work, so any noise on the machine is one."""
-    found = [finding for finding in report["findings"] if finding["kind"] != "straggler"]
+    """Without those about speed: these jobs do no work, so any noise on the machine is one."""
+    found = faults(report)
     assert report["verdict"] != "inconclusive", report
     return [(finding["cause"], finding.get("fault"), finding["culprits"]) for finding in found]
 

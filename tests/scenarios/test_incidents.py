@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import pytest
-from harness import BUILD, JOB, LAGGARD, ON_GPU, SKIPPED, SOURCE
+from harness import BUILD, JOB, LAGGARD, ON_GPU, SKIPPED, SOURCE, faults
 from scenarios.confinement import own_lab, own_mps, with_own_shm
 
 AT_ONCE = 5 if ON_GPU else 8
@@ -143,12 +143,6 @@ def stage(lab, name):
     if name == "stuck-call":
         move_to_arm(lab)
     return done, lab.report()
-
-
-def faults(report):
-    """Jobs that run side by side do slow each other, so findings about speed are left out."""
-    about_speed = ("straggler", "slow-link", "imbalance", "slowdown")
-    return [finding for finding in report["findings"] if finding["kind"] not in about_speed]
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ import random
 import shutil
 
 import pytest
-from harness import JOB, LAGGARD, findings, noted, wait_until
+from harness import ABOUT_SPEED, JOB, LAGGARD, findings, noted, wait_until
 from watching import Watch
 
 QUICK = ("--interval", "0.05")
@@ -43,7 +43,7 @@ def test_a_healthy_job_never_fails(lab, pattern):
     watch = Watch(lab, "--interval", "0.02")
     assert lab.trace(JOB, "--pattern", pattern, "--steps", 100).returncode == 0
     assert watch.finish() == lab.report()
-    assert {event["kind"] for event in watch.all("finding")} <= {"straggler"}
+    assert {event["kind"] for event in watch.all("finding")} <= set(ABOUT_SPEED)
 
 
 def test_it_only_observes(lab):

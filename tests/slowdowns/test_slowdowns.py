@@ -75,3 +75,16 @@ def test_first_small_seeds_are_exact(lab):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     assert "Exact culprits and class in 20 of 20" in done.stdout
+
+
+@pytest.mark.parametrize(
+    "seed",
+    [
+        pytest.param(11121, id="compute inferred beside kernels is no imbalance"),
+        pytest.param(10185, id="pauses rotate through stages of one rank"),
+        pytest.param(11289, id="a run of heavy batches is no slow GPU"),
+        pytest.param(11363, id="uneven data is no pause"),
+    ],
+)
+def test_look_alike(lab, simulator, seed):
+    assert judge(simulator.run(seed, lab.traces), lab.report()) == "exact"

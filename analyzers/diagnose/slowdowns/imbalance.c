@@ -5,6 +5,9 @@
 
 #define LEAST_PAUSE 0.08  // of the step
 #define LEAST_SPREAD 0.05 // of a rank's compute, about its peers' median
+// A sound job's can be that wide where compute is inferred beside NCCL's kernels. So it takes more
+// if the step time has never changed.
+#define LEAST_SPREAD_ALL_ALONG 0.075
 // How often a sound job may show either in a step.
 #define CHANCE_OF_PAUSE 0.02
 #define CHANCE_OF_SPREAD 0.1
@@ -36,7 +39,9 @@ static float *pauses_in(const struct inquiry *inquiry, const struct step *step)
     float *pauses = g_new0(float, inquiry->team->ranks->len);
     g_autoptr(GArray) parts = reals_new();
     EACH (struct peers, peers, inquiry->layout->groups) {
-        double typical = median_part(inquiry, peers, step, true, parts);
+        // A stage of one rank has only its own other steps to go by.
+        double typical = peers->places->len == 1 ? inquiry->usual_host[PEER(peers, 0)]
+                                                 : median_part(inquiry, peers, step, true, parts);
         for (unsigned i = 0; i < peers->places->len; i++) {
             unsigned place = PEER(peers, i);
             double pause = part_of(&step->efforts[place], true) - typical;
@@ -62,8 +67,21 @@ static void remove_pauses(const struct inquiry *inquiry, const struct suspect *s
                     node->host * pauses[place] / step->efforts[place].host;
 }
 
+static void find_usual_host_times(struct inquiry *inquiry)
+{
+    inquiry->usual_host = g_new(float, inquiry->team->ranks->len);
+    g_autoptr(GArray) times = reals_new();
+    for (unsigned place = 0; place < inquiry->team->ranks->len; place++) {
+        g_array_set_size(times, 0);
+        EACH (struct step, step, inquiry->steps)
+            reals_add(times, part_of(&step->efforts[place], true));
+        inquiry->usual_host[place] = reals_median(times);
+    }
+}
+
 void suspect_pauses(struct inquiry *inquiry)
 {
+    find_usual_host_times(inquiry);
     unsigned steps = inquiry->steps->len, count = inquiry->team->ranks->len, pausers = 0;
     g_autofree bool *hits = g_new0(bool, steps);
     g_autofree float *longest = g_new0(float, steps);
@@ -134,13 +152,14 @@ static double spread_in(const struct inquiry *inquiry, const struct step *step)
 }
 
 // The widest spread that recurs marks the episode best, since a sound job has some too.
-static bool find_uneven_steps(const float *spreads, unsigned steps, struct episode *episode)
+static bool find_uneven_steps(const float *spreads, unsigned steps, double least,
+                              struct episode *episode)
 {
     g_autofree bool *hits = g_new(bool, steps);
     g_autoptr(GArray) known = reals_new();
     for (unsigned step = 0; step < steps; step++)
         reals_add(known, spreads[step]);
-    double bounds[] = {fmax(reals_quantile(known, 0.9) / 2, LEAST_SPREAD), LEAST_SPREAD};
+    double bounds[] = {fmax(reals_quantile(known, 0.9) / 2, least), least};
     for (unsigned i = 0; i < G_N_ELEMENTS(bounds); i++) {
         for (unsigned step = 0; step < steps; step++)
             hits[step] = spreads[step] > bounds[i];
@@ -157,7 +176,8 @@ void suspect_uneven_data(struct inquiry *inquiry)
     for (unsigned step = 0; step < steps; step++)
         spreads[step] = spread_in(inquiry, STEP(inquiry, step));
     struct episode episode;
-    if (!find_uneven_steps(spreads, steps, &episode))
+    double least = inquiry->levels->len > 1 ? LEAST_SPREAD : LEAST_SPREAD_ALL_ALONG;
+    if (!find_uneven_steps(spreads, steps, least, &episode))
         return;
     // Steps that happen to be even belong to it too.
     episode_fill(&episode, CHANCE_STEPS);

@@ -120,6 +120,7 @@ void inquiry_close(struct inquiry *inquiry)
     g_array_unref(inquiry->levels);
     g_ptr_array_unref(inquiry->suspects);
     g_free(inquiry->is_explained);
+    g_free(inquiry->usual_host);
     g_free(inquiry->turns);
     g_free(inquiry);
 }

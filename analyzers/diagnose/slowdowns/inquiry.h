@@ -24,6 +24,7 @@ struct inquiry {
     GPtrArray *suspects;
     bool *is_explained; // by place: its lateness has been accounted for
     float *turns;       // by place: the seconds by which taking turns on a GPU can delay it
+    float *usual_host;  // by place: its median seconds on the host in a step
     bool shares_gpu, takes_turns;
     double stragglers_slowdown; // from the suspects that are ranks or routes
 };

@@ -45,7 +45,8 @@ static bool is_explained(const struct inquiry *inquiry, const struct level *past
         double share = share_in(&suspect->episode, level);
         bool follows = suspect->episode.first >= level->first &&
                        suspect->episode.first <= level->end + SHORTEST_LEVEL / 2;
-        if (follows || share > share_in(&suspect->episode, past) + 0.2 ||
+        bool varies_freely = suspect->cause == CAUSE_DATA_IMBALANCE && share > 0.5;
+        if (follows || varies_freely || share > share_in(&suspect->episode, past) + 0.2 ||
             (share > 0 && suspect->cause != CAUSE_HEAVY_STAGE &&
              suspect->slowdown * suspect->slowdown > level->seconds / past->seconds))
             return true;
