@@ -30,7 +30,7 @@ def segments(lab):
         ("pipe", "not a regular file"),
         (b"", "is empty"),
         (b"a log, not a trace\n" * 9, "not a Laggard trace"),
-        (gzip.compress(b"x"), "gzipped"),
+        (gzip.compress(b"x", mtime=0), "gzipped"),
         pytest.param(b"\x5c\x2a\x4d\x18\x34\0\0\0LGRD" * 10**6, "limit of 1000", id="magic"),
     ],
 )
