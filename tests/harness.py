@@ -135,6 +135,10 @@ def faults(report):
     return [finding for finding in report["findings"] if finding["kind"] not in ABOUT_SPEED]
 
 
+def blamed(report):
+    return [(cause, culprits) for cause, culprits in findings(report) if culprits]
+
+
 def operations(report):
     return {rank["rank"]: rank["operations"] for rank in report["ranks"]}
 

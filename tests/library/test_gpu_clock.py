@@ -1,7 +1,7 @@
 """Which clock times the kernels, and how Laggard makes way for another profiler."""
 
 import pytest
-from harness import JOB, PROGRAMS, findings, noted
+from harness import JOB, PROGRAMS, blamed, noted
 
 HABITS = PROGRAMS / "habits"
 JOB_HAS_CUPTI = {"LD_PRELOAD": "libcupti.so.13"}
@@ -89,4 +89,4 @@ def test_timing_goes_on_after_a_device_reset(lab):
 def test_host_times_stand_in_where_no_kernel_is_seen(lab, fault, expected):
     lab.trace(JOB, "--steps", 80, "--fault", fault, env={"STANDIN_NO_DRIVER": 1})
     report = lab.report()
-    assert findings(report) == expected and noted(report, "no NCCL kernel was seen")
+    assert blamed(report) == expected and noted(report, "no NCCL kernel was seen")

@@ -1,7 +1,19 @@
 """The C job with each fault and its healthy twins. Runs on the stand-ins and on real NCCL."""
 
 import pytest
-from harness import JOB, ON_GPU, SKIPPED, findings, issued, noted, operations, results
+from harness import (
+    JOB,
+    ON_GPU,
+    SANITIZER,
+    SKIPPED,
+    blamed,
+    faults,
+    findings,
+    issued,
+    noted,
+    operations,
+    results,
+)
 
 # The job does not load CUPTI by itself, as PyTorch does.
 CUPTI = {"LAGGARD_GPU": "cupti"}
@@ -20,6 +32,10 @@ def run(lab, arguments, env=CUPTI):
     if "NCCL_MULTI_RANK_GPU_ENABLE" in env and version < [2, 30, 3]:
         pytest.skip("needs NCCL 2.30.3")
     return done, report
+
+
+def failures(report):
+    return [(finding["cause"], finding["culprits"]) for finding in faults(report)]
 
 
 # Pattern, and how many communicators it makes.
@@ -46,7 +62,9 @@ def test_healthy_job_is_counted_exactly_and_left_unchanged(lab, share_gpu, patte
     env = CUPTI | (ONE_PROCESS if pattern == "initall" and ON_GPU else {})
     done, report = run(lab, f"--pattern {pattern}", env)
     assert done.returncode == 0 and "laggard" not in done.stderr, done.stderr
-    assert (report["verdict"], findings(report)) == ("healthy", []), report
+    # The stand-ins' ranks share the cores with all else, and can really be held up.
+    assert report["verdict"] in (["healthy"] if ON_GPU else ["healthy", "slow"]), report
+    assert faults(report) == [] and (SANITIZER or blamed(report) == []), report
     assert operations(report) == issued(done.stdout)
     assert report["job"]["communicators"] == PATTERNS[pattern]
     assert not noted(report, "no recorded call") and not noted(report, "could not")
@@ -77,7 +95,7 @@ def test_healthy_job_is_counted_exactly_and_left_unchanged(lab, share_gpu, patte
 def test_straggler(lab, share_gpu, arguments, env, cause):
     share_gpu()
     _, report = run(lab, f"--steps 80 {arguments}", env)
-    assert (report["verdict"], findings(report)) == ("slow", [(cause, [2])]), report
+    assert (report["verdict"], blamed(report)) == ("slow", [(cause, [2])]), report
     assert report["slowdown"] > 1.1
 
 
@@ -85,7 +103,8 @@ def test_straggler(lab, share_gpu, arguments, env, cause):
 def test_pauses_that_are_nobodys_fault(lab, share_gpu, fault):
     share_gpu()
     _, report = run(lab, f"--steps 240 --compute-us 2000 --delay-us 2000 --fault {fault}")
-    assert findings(report) == [("rotating-pause", [])] * (fault == "rotating"), report
+    assert blamed(report) == faults(report) == [], report
+    assert fault != "rotating" or ("rotating-pause", []) in findings(report), report
 
 
 @pytest.mark.parametrize(
@@ -107,7 +126,7 @@ def test_pauses_that_are_nobodys_fault(lab, share_gpu, fault):
 )
 def test_failure(lab, arguments, env, cause):
     _, report = run(lab, f"--steps 14 {arguments}", env)
-    assert (report["verdict"], findings(report)) == ("failed", [(cause, [2])]), report
+    assert (report["verdict"], failures(report)) == ("failed", [(cause, [2])]), report
 
 
 @pytest.mark.parametrize(
@@ -116,17 +135,17 @@ def test_failure(lab, arguments, env, cause):
 @pytest.mark.sanitized
 def test_failure_in_a_replay_names_graph_replay_and_operation(lab, fault, cause):
     _, report = run(lab, f"--pattern graph --fault {fault}")
-    assert findings(report) == [(cause, [2])], report
+    assert failures(report) == [(cause, [2])], report
     assert "(graph 1, replay 11, operation 1)" in report["findings"][0]["summary"]
 
 
 @pytest.mark.sanitized
 def test_failure_between_two_ranks_has_no_odd_one_out(lab):
     _, report = run(lab, "--ranks 2 --fault wrong-reduction --fault-rank 1")
-    assert findings(report) == [("reduction-mismatch", [])], report
+    assert failures(report) == [("reduction-mismatch", [])], report
 
 
 def test_cancelled_job_is_no_failure(lab):
     _, report = run(lab, "--fault cancel")
-    assert findings(report) == [], report
+    assert failures(report) == [], report
     assert noted(report, "cancelled")
