@@ -40,9 +40,8 @@ void aspects_describe(struct op *op)
     payloads_describe(op);
 }
 
-void aspects_compare(const struct channel *channel, const struct match *match)
+void aspects_compare(const struct match *match)
 {
-    (void)channel;
     agreement_check(match);
     payloads_compare(match);
 }

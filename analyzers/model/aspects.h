@@ -13,4 +13,4 @@ void aspects_observe(struct process *process, const struct source_reader *reader
 // An operation that has just been issued or replayed.
 void aspects_describe(struct op *op);
 // A match that is closing, whose operations agree.
-void aspects_compare(const struct channel *channel, const struct match *match);
+void aspects_compare(const struct match *match);

@@ -16,26 +16,32 @@ void batch_free(struct batch *batch)
     g_free(batch);
 }
 
+struct op op_of_call(const struct record_call *call, struct member *member,
+                     enum operation operation)
+{
+    return (struct op){.member = member,
+                       .operation = operation,
+                       .number = call->number,
+                       .count = call->count,
+                       .datatype = (int32_t)call->datatype,
+                       .reduction = (int32_t)call->reduction,
+                       .peer = (int32_t)call->peer,
+                       .call = call->id,
+                       .capture = call->capture,
+                       .send = call->send,
+                       .receive = call->receive,
+                       .stream = call->stream,
+                       .queue = call->stream,
+                       .caller = call->caller,
+                       .site = call->site,
+                       .site_inferred = call->inferred,
+                       .entered = call->time};
+}
+
 void batch_add_call(struct batch *batch, const struct record_call *call, struct member *member,
                     enum operation operation)
 {
-    struct op op = {.member = member,
-                    .operation = operation,
-                    .number = call->number,
-                    .count = call->count,
-                    .datatype = (int32_t)call->datatype,
-                    .reduction = (int32_t)call->reduction,
-                    .peer = (int32_t)call->peer,
-                    .call = call->id,
-                    .capture = call->capture,
-                    .send = call->send,
-                    .receive = call->receive,
-                    .stream = call->stream,
-                    .queue = call->stream,
-                    .caller = call->caller,
-                    .site = call->site,
-                    .site_inferred = call->inferred,
-                    .entered = call->time};
+    struct op op = op_of_call(call, member, operation);
     g_array_append_val(batch->ops, op);
 }
 

@@ -23,6 +23,8 @@ struct batch {
 
 struct batch *batch_new(int64_t id);
 void batch_free(struct batch *batch);
+struct op op_of_call(const struct record_call *call, struct member *member,
+                     enum operation operation);
 void batch_add_call(struct batch *batch, const struct record_call *call, struct member *member,
                     enum operation operation);
 void batch_add_launch(struct batch *batch, const struct record_launch *launch);

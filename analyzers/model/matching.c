@@ -77,7 +77,7 @@ static void close_first(struct job *job, struct channel *channel)
     }
     bool ran_freely = progress_observe(channel, match);
     if (agreed && !channel->mismatch) {
-        aspects_compare(channel, match);
+        aspects_compare(match);
         pace_observe_match(job->pace, channel, match);
     }
     if (!agreed)

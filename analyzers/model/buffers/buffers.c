@@ -1,5 +1,6 @@
 #include "analyzers/model/buffers/buffers.h"
 
+#include "analyzers/model/batch.h"
 #include "analyzers/model/buffers/bounds.h"
 #include "analyzers/model/buffers/captured.h"
 #include "analyzers/model/buffers/grants.h"

@@ -1,17 +1,6 @@
 #include "analyzers/model/buffers/hazard.h"
 
-#include "analyzers/model/batch.h"
 #include "tracer/format/payload.h"
-
-struct op op_of_call(const struct record_call *call, struct member *member,
-                     enum operation operation)
-{
-    struct batch *batch = batch_new(0);
-    batch_add_call(batch, call, member, operation);
-    struct op op = *BATCH_OP(batch, 0);
-    batch_free(batch);
-    return op;
-}
 
 struct range op_buffer(const struct op *op, bool is_output)
 {

@@ -66,8 +66,6 @@ struct buffer_state {
     bool records_lost; // so that nothing can be said of what came after
 };
 
-struct op op_of_call(const struct record_call *call, struct member *member,
-                     enum operation operation);
 struct use *use_new(const struct buffer_state *state, const struct op *op, bool is_output,
                     struct range range, int peer);
 // The whole of an operation's input or output. It is empty if the rank has none.
