@@ -46,7 +46,9 @@ def test_nccl_tests(lab, share_gpu, program, replays):
     done = lab.trace(*mpirun, "sh", "-c", rank, "sh", path, *sizes, env=env)
     assert done.returncode == 0 and "Out of bounds values : 0 OK" in done.stdout, done
     report = lab.report()
-    assert (report["verdict"], findings(report)) == ("healthy", []), report
+    # Its in-place pass sends from the buffer that it receives in, and so goes unchecked.
+    overlap = [("buffer-overlap", [0, 1])] if program == "sendrecv_perf" else []
+    assert findings(report) == overlap, report
     # Each size is timed in place and out of place, by a graph of 10 iterations.
     per_iteration = 2 if program == "sendrecv_perf" else 1
     replayed = 6 * 2 * 10 * per_iteration * max(replays - 1, 0)

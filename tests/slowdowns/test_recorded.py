@@ -36,3 +36,8 @@ def test_verdict_and_figures(lab, name, clocks):
         assert report["findings"][0]["since_step"] == pytest.approx(onset, abs=2)
     else:
         assert report["steps"]["seconds"] == pytest.approx(HEALTHY_STEP, rel=0.01)
+
+
+def test_early_hiccup_makes_no_cycle_that_would_hide_checkpoints(lab):
+    report = lab.report(FIXTURES / "slowdowns/checkpoints")
+    assert (report["verdict"], report["steps"]["count"]) == ("healthy", 240)

@@ -60,14 +60,18 @@ static float compute_over(const struct stretch *a, const struct stretch *b)
 }
 
 // The mean squared difference at that lag, which is the autocorrelation upside down. Gives up once
-// it is sure to pass the bound.
+// it is sure to pass the bound. The two largest are left out: a lone hiccup differs from both its
+// neighbours, but near either end from only one stretch at a longer lag, which would seem to fit.
 static double difference_at(const struct stretch *all, unsigned count, unsigned lag, double bound)
 {
-    double sum = 0;
+    double sum = 0, largest = 0, second = 0;
     for (unsigned i = lag; i < count && sum <= bound * (count - lag); i++) {
         float compute = compute_over(&all[i], &all[i - lag]);
         float calls = all[i].calls - all[i - lag].calls;
-        sum += MIN(compute * compute + calls * calls, 1);
+        double square = MIN(compute * compute + calls * calls, 1);
+        sum += fmin(square, second);
+        second = fmax(second, fmin(square, largest));
+        largest = fmax(largest, square);
     }
     return sum / (count - lag);
 }
