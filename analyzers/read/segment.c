@@ -66,7 +66,8 @@ static off_t find_magic(int file, off_t from, off_t file_size)
 {
     g_autofree char *chunk = g_malloc(SEARCH_CHUNK);
     for (; from < file_size; from += SEARCH_CHUNK - FRAME_MAGIC_SIZE) {
-        ssize_t size = pread(file, chunk, SEARCH_CHUNK, from);
+        // What has been appended since would make a frame that was only unfinished look damaged.
+        ssize_t size = pread(file, chunk, MIN(SEARCH_CHUNK, file_size - from), from);
         const char *found = size > 0 ? memmem(chunk, size, FRAME_MAGIC, FRAME_MAGIC_SIZE) : NULL;
         if (found)
             return from + (found - chunk);
