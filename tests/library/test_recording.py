@@ -109,12 +109,14 @@ def test_running_job_is_read_to_the_moment_and_not_salvaged(lab):
     assert operations(report) == {0: 7} and report["ranks"][0]["state"] == "running"
 
 
-def test_with_the_spool_lost_nobody_is_blamed_for_the_tail(lab):
+def test_with_the_spool_lost_a_death_shows_only_as_silence(lab):
     lab.run(JOB, "--steps", 200, "--fault", "kill", "--fault-step", 150, env=lab.preloaded())
     assert findings(lab.report()) == [("killed", [2])]
     shutil.rmtree(lab.spool_files()[0].parent)
     report = lab.report()
-    assert (report["verdict"], findings(report)) == ("inconclusive", [])
+    # The survivors' last seconds are lost too, so they may not be seen to outlive it for long.
+    outcome = report["verdict"], findings(report)
+    assert outcome in [("failed", [("fell-silent", [2])]), ("inconclusive", [])]
     assert noted(report, "the trace has no end")
 
 

@@ -10,6 +10,7 @@
 #define LEAST_DIFFERENCE 0.03
 
 enum {
+    FEWEST_STRETCHES = 24, // among fewer, noise alone fits some cycle
     MOST_STRETCHES = 4096,
     LONGEST_CYCLE = 1024,
     // A longer cycle of whole patterns is more likely one of evaluations than of accumulation.
@@ -163,7 +164,7 @@ static unsigned first_of_cycle(const struct stretch *all, unsigned count, unsign
 
 void rhythm_join_cuts(const struct lane *lane, GArray *cuts, bool are_alike)
 {
-    if (cuts->len < 2)
+    if (cuts->len <= FEWEST_STRETCHES)
         return;
     unsigned count = MIN(cuts->len - 1, MOST_STRETCHES), with_scalar = 0, kept = 0;
     unsigned *at = (unsigned *)cuts->data;
